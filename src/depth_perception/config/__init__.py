@@ -11,6 +11,7 @@ from pydantic.fields import FieldInfo
 
 from depth_perception.config.evaluation import EvaluationConfig as EvaluationConfig
 from depth_perception.config.section import Section, number
+from depth_perception.config.semantics import SemanticsConfig as SemanticsConfig
 from depth_perception.config.terrain import ElevationConfig as ElevationConfig
 from depth_perception.config.terrain import OccupancyConfig as OccupancyConfig
 from depth_perception.config.terrain import PlannerConfig as PlannerConfig
@@ -92,6 +93,7 @@ class Config(Section):
     lidar: LidarConfig = LidarConfig()
     motion: MotionConfig = MotionConfig()
     depth: DepthConfig = DepthConfig()
+    semantics: SemanticsConfig = SemanticsConfig()
     elevation: ElevationConfig = ElevationConfig()
     occupancy: OccupancyConfig = OccupancyConfig()
     vehicle: VehicleConfig = VehicleConfig()
