@@ -35,11 +35,10 @@ def test_damage_is_made_good(name, content, caplog):
     assert "is damaged" in caplog.text
 
 
-def test_a_failure_leaves_nothing_and_what_a_killed_process_left_goes():
+def test_a_failure_leaves_nothing():
     with pytest.raises(PerceptionError, match="it broke"):
         ENTRY.get(fail)
     assert not [path for path in ENTRY.folder.parent.iterdir() if path.is_dir()]
-    (ENTRY.folder.with_suffix(".partial") / "left over").mkdir(parents=True)
     ENTRY.get(fill)
     assert {path.name for path in ENTRY.folder.iterdir()} == {"engine", "manifest.json"}
 

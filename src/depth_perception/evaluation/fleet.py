@@ -18,7 +18,7 @@ from depth_perception.evaluation.classes import ClassSet
 from depth_perception.evaluation.offline import score_bag
 from depth_perception.evaluation.report import write_report
 from depth_perception.evaluation.score import Failure, Score
-from depth_perception.files import check_output, output_folder
+from depth_perception.files import check_output, output_folder, scratch_folder
 from depth_perception.inference.loader import check_model
 from depth_perception.recordings.offline import OnProgress
 
@@ -194,9 +194,10 @@ def _finished(path: Path) -> Score | None:
 
 
 def _keep(score: Score, path: Path) -> None:
-    """A file that is cut short is not JSON, and its job runs again."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(asdict(score)))
+    with scratch_folder(path.parent, purpose=path.parent.parent) as scratch:
+        (scratch / path.name).write_text(json.dumps(asdict(score)))
+        (scratch / path.name).replace(path)
 
 
 def _files_below(top: Path, out: Path) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from depth_perception.errors import PerceptionError
+from depth_perception.files import scratch_folder
 
 _log = logging.getLogger(__name__)
 _MANIFEST = "manifest.json"
@@ -85,17 +86,11 @@ class Entry:
         if self.folder.exists():
             _log.warning("%s is damaged and is made again", self.folder)
             shutil.rmtree(self.folder)
-        # Its name is fixed, so that what a killed process left goes with the next attempt.
-        partial = self.folder.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
+        with scratch_folder(self.folder.parent, purpose=self.folder) as partial:
             fill(partial)
             files = sorted(partial.iterdir())
             content = digest(*files)
             manifest = {"key": self.key, "files": [f.name for f in files], "sha256": content}
             (partial / _MANIFEST).write_text(json.dumps(manifest, indent=2))
             partial.rename(self.folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
         return content
