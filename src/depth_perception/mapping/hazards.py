@@ -34,6 +34,7 @@ class Hazards:
     start_m: Floats  # (3,): where the sensor was when the maps began
     blind_start_m: float  # How far from there unseen ground may be crept over
     config: Config
+    epoch: int  # Places in maps of different epochs cannot be compared
 
     @property
     def current(self) -> bool:
@@ -89,9 +90,8 @@ def find_hazards(
         seen_ns = timeline.first.stamp_ns - _NEVER_NS
     fresh_ns = min(seen_ns, ground.stamp_ns if ground else latest.stamp_ns)
     start = timeline.first.origin_m, config.planner.blind_start_m * timeline.first.checked_start
-    return Hazards(
-        latest.stamp_ns, latest.frame, fresh_ns, latest.vehicle, space, ground, *start, config
-    )
+    maps = latest.vehicle, space, ground
+    return Hazards(latest.stamp_ns, latest.frame, fresh_ns, *maps, *start, config, latest.epoch)
 
 
 @kernel
