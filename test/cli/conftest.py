@@ -5,6 +5,16 @@ import sys
 import pytest
 
 from depth_perception.cli.main import main
+from depth_perception.simulation.drive import Drive
+from depth_perception.simulation.record import record
+
+
+@pytest.fixture(scope="session")
+def tiny_bag(tmp_path_factory):
+    """The least that every command works on. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("tiny_bag")
+    record(Drive("mine", seed=3, rings=16, width=96, height=64), 2, folder)
+    return folder
 
 
 @pytest.fixture
