@@ -6,7 +6,8 @@ from mapping.yard import Yard, box
 
 from depth_perception.config import Config, load_config
 from depth_perception.mapping.hazards import Hazards
-from depth_perception.mapping.speed import CREEP_MPS, Adviser
+from depth_perception.mapping.speed import Adviser
+from depth_perception.mapping.survey import CREEP_MPS
 from depth_perception.pipeline import Pipeline
 from depth_perception.simulation.course import Course, lidar_samples
 

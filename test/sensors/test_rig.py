@@ -117,7 +117,7 @@ def test_poses_far_from_the_origin_lose_nothing(samples):
     ("lidar", "unit"), [("spinning", 1.0), ("livox", 9.81)], ids=["m/s^2", "g"]
 )
 def test_lidar_odometry_holds_on_rough_ground_and_is_levelled_by_the_imu(tmp_path, lidar, unit):
-    drive = Drive("mine", 3, lidar, rings=16, width=64, height=40)
+    drive = Drive("mine", 3, lidar, rings=32, width=64, height=40)
     record(drive, 45, tmp_path, odometry=False)
     scaled = [replace(s, force=s.force / unit) if isinstance(s, Imu) else s for s in read(tmp_path)]
     poses = Outcome(scaled).poses

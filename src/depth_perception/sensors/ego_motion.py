@@ -18,9 +18,11 @@ from depth_perception.geometry.transforms import (
     TransformBuffer,
 )
 from depth_perception.sensors.clouds import Sweep
+from depth_perception.sensors.continuity import Continuity, JumpError
 from depth_perception.sensors.gravity import Gravity, levelling
-from depth_perception.sensors.lidar_odometry import LEAST_POINTS, LidarOdometry
+from depth_perception.sensors.lidar_odometry import LEAST_POINTS, LidarOdometry, SlidingError
 from depth_perception.sensors.problems import Problems
+from depth_perception.sensors.upright import require_upright
 
 LEVEL_FRAME = "level"
 _TWIST_NS = SECOND_NS // 10
@@ -36,6 +38,7 @@ class Pose:
     heading_rad: float
     twist: Floats  # (6,) m/s and rad/s, in the vehicle's frame
     broadcast: Transform | None  # What /tf lacks to connect the two frames
+    fault: str = ""  # Why there is no source, if there should be one
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class _Loss:
     source: str
     frame: str
     stamp_ns: int
+    cause: str
 
 
 class EgoMotion:
@@ -58,12 +62,16 @@ class EgoMotion:
         self.gravity = Gravity(transforms)
         self.source: str | None = None
         self._frame = LEVEL_FRAME
+        self._base = self._frames.base
+        self._upright: str | None = None  # The frame that has been found to have z up
+        self._twist: Floats = np.zeros(6)
         self.restart()
 
     def restart(self) -> None:
         """Forget the past, as when time starts anew."""
         self._lost: _Loss | None = None
         self._has_worked = False
+        self._continuity = Continuity()
         self._resume: Floats = np.eye(4)  # Where the LiDAR odometry last was.
         self._new_epoch()
 
@@ -76,11 +84,17 @@ class EgoMotion:
     def add_transform(self, link: Transform) -> None:
         if not any(_same(link, own) for own in reversed(self._broadcasts)):
             self._transforms.add(link)
+            chain = self._transforms.ancestors(self._base)
+            used = self.source == "tf" and self._frame in chain
+            if used and not link.static and link.child in chain[: chain.index(self._frame)]:
+                self._continuity.add(link)
 
     def add_odometry(self, link: Transform) -> None:
         if self._topic is None:
             self._topic = link, Track("the odometry topic")
         self._topic[1].add(link.stamp_ns, link.parent_from_child)
+        if self.source == "odometry":
+            self._continuity.add(link)
 
     def choose(self, sensor: str, *, has_lidar: bool, patient: bool) -> bool:
         """Settle on the best source for the rig that carries the frame `sensor`.
@@ -133,20 +147,30 @@ class EgoMotion:
             self.source, self._frame = lost.source, lost.frame
             self._lost = None
             self._new_epoch()
+        if jump := self._continuity.passed(stamp_ns):
+            self._problems.add("odometry jumped", f"{jump.text}; the maps start afresh")
+            self._new_epoch()
         if self.source == "lidar" and sweep:
-            self._lidar = self._lidar or LidarOdometry(
-                self._initial_up(stamp_ns, camera), self._resume
-            )
-            base_from_lidar = self._transforms.lookup(self._base, sweep.frame, stamp_ns)
-            imu = self.gravity.readings(self._base, stamp_ns - SECOND_NS, stamp_ns + SECOND_NS)
-            if self._lidar.add(sweep, base_from_lidar, imu):
-                self.epoch = randbits(63)
-            self._resume = self._lidar.latest
+            self._register(sweep, camera)
         if self.source != "none":
             self._check(stamp_ns, sweep)
+        if self.source in ("tf", "odometry") and self._upright != self._frame:
+            self._require_upright(stamp_ns, camera)
         if self.source == "none":
             self._new_epoch()
             self._level = poses.pose(levelling(self._initial_up(stamp_ns, camera)))
+
+    def _register(self, sweep: Sweep, camera: str | None) -> None:
+        stamp_ns = sweep.stamp_ns
+        self._lidar = self._lidar or LidarOdometry(self._initial_up(stamp_ns, camera), self._resume)
+        base_from_lidar = self._transforms.lookup(self._base, sweep.frame, stamp_ns)
+        imu = self.gravity.readings(self._base, stamp_ns - SECOND_NS, stamp_ns + SECOND_NS)
+        try:
+            if self._lidar.add(sweep, base_from_lidar, imu):
+                self.epoch = randbits(63)
+            self._resume = self._lidar.latest
+        except SlidingError as error:
+            self._lose(error, stamp_ns)
 
     def _check(self, stamp_ns: int, sweep: Sweep | None) -> None:
         """A source that has never given a pose is set up wrongly, which must not be passed over."""
@@ -156,11 +180,26 @@ class EgoMotion:
             self.odom_from(self._base, end_ns)
             self._has_worked = True
         except NoTransformError as error:
-            if not self._has_worked:
+            if not self._has_worked or isinstance(error, JumpError):
                 raise
-            self._problems.add("pose lost", f"{error}; until it returns, maps hold one frame")
-            self._lost = _Loss(str(self.source), self._frame, end_ns)
-            self.source, self._frame = "none", LEVEL_FRAME
+            self._lose(error, end_ns)
+
+    def _lose(self, error: NoTransformError, stamp_ns: int) -> None:
+        cause = f"{error}; until there is a pose, maps hold one frame"
+        self._problems.add("pose lost", cause)
+        self._lost = _Loss(str(self.source), self._frame, stamp_ns, cause)
+        self.source, self._frame = "none", LEVEL_FRAME
+
+    def _require_upright(self, stamp_ns: int, camera: str | None) -> None:
+        turn, up = (
+            self.odom_from(self._base, stamp_ns)[:3, :3],
+            self.gravity.up(self._base, stamp_ns),
+        )
+        mounted = [turn[:, 2]] if self._base == self._frames.base else []
+        if camera and self._transforms.connected(self._base, camera):
+            mounted.append(-self.odom_from(camera, stamp_ns)[:3, 1])
+        require_upright(self._frame, turn @ up.direction if up else None, mounted)
+        self._upright = self._frame if up else None
 
     def _silent(self, lost: _Loss) -> bool:
         if lost.source == "odometry" and self._topic:
@@ -171,6 +210,8 @@ class EgoMotion:
 
     def odom_from(self, frame: str, stamp_ns: int) -> Floats:
         """The pose of any frame of the vehicle, in the maps' frame."""
+        if self.source in ("tf", "odometry"):
+            self._continuity.require(stamp_ns)
         if self.source == "tf":
             return self._transforms.lookup(self._frame, frame, stamp_ns)
         if self.source == "odometry" and self._topic:
@@ -188,10 +229,7 @@ class EgoMotion:
         if self._base != self._frames.base and camera:  # A sensor's x can point anywhere.
             with suppress(NoTransformError):
                 forward = self.odom_from(camera, stamp_ns)[:3, 2]
-        step: Floats = np.eye(4)
-        with suppress(NoTransformError):
-            step = poses.invert(self.odom_from(self._base, stamp_ns - _TWIST_NS)) @ now
-        twist = np.r_[step[:3, 3], poses.rotation_vector(step)] * SECOND_NS / _TWIST_NS
+        twist = self._twist = self._twist_at(stamp_ns, now)
         broadcast = None
         if self.source != "tf" and not self._transforms.body(self._root)[1]:
             odom_from_root = self.odom_from(self._root, stamp_ns)
@@ -199,7 +237,15 @@ class EgoMotion:
             self._broadcasts.append(broadcast)
         link = Transform(stamp_ns, self._frame, self._base, now)
         heading_rad = float(np.arctan2(forward[1], forward[0]))
-        return Pose(link, str(self.source), self.epoch, heading_rad, twist, broadcast)
+        fault = self._lost.cause if self._lost else ""
+        return Pose(link, str(self.source), self.epoch, heading_rad, twist, broadcast, fault)
+
+    def _twist_at(self, stamp_ns: int, now: Floats) -> Floats:
+        try:
+            step = poses.invert(self.odom_from(self._base, stamp_ns - _TWIST_NS)) @ now
+        except NoTransformError as error:
+            return self._twist if isinstance(error, JumpError) else np.zeros(6)
+        return np.asarray(np.r_[step[:3, 3], poses.rotation_vector(step)] * SECOND_NS / _TWIST_NS)
 
     def _initial_up(self, stamp_ns: int, camera: str | None) -> Floats:
         up = self.gravity.up(self._base, stamp_ns)

@@ -5,13 +5,15 @@ from math import radians
 import numpy as np
 from kiss_icp.config import KISSConfig
 from kiss_icp.kiss_icp import KissICP
+from kiss_icp.voxelization import voxel_down_sample
 
 from depth_perception.arrays import Floats
 from depth_perception.geometry.poses import from_rotation_vector, pose, rotation_vector
-from depth_perception.geometry.transforms import SECOND_NS, Track
+from depth_perception.geometry.transforms import SECOND_NS, NoTransformError, Track
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.deskew import deskew, knots_ns
 from depth_perception.sensors.gravity import Readings, levelling
+from depth_perception.sensors.landmarks import landmarks, standing
 from depth_perception.sensors.vertical import Vertical
 
 LEAST_POINTS = 100
@@ -19,6 +21,14 @@ _GYRO_GAP_NS = SECOND_NS // 30  # A slower gyroscope misses the bumps that it is
 _LEVELLING_S = 4.0
 _SURE_RAD = radians(0.7)
 _ASKEW_RAD = radians(1.5)
+_MAP_M, _STANDING_M, _GROUND_M = 0.5, 1.5, 4.5  # Between the points that are kept
+_LEAST_LANDMARKS, _LANDMARKS_TO_START = 80, 120
+_AMPLE_LANDMARKS, _AMPLE_NS = 300, SECOND_NS // 2  # So many do not vanish sooner.
+_MOST_GAP_NS = 3 * SECOND_NS // 2  # By then the vehicle may have stopped, or turned.
+
+
+class SlidingError(NoTransformError):
+    """Registration would give a pose, but a wrong one."""
 
 
 class LidarOdometry:
@@ -32,6 +42,7 @@ class LidarOdometry:
         # Its own deskewing knows no gyroscope, and assumes that a sweep fills its whole period.
         config.data.deskew = False
         self._icp = KissICP(config)
+        self._icp.voxelize = self._thinned
         self.track = Track("the LiDAR odometry")
         self._icp_track = Track("the LiDAR odometry")
         heading = from_rotation_vector(np.array([0, 0, np.arctan2(start[1, 0], start[0, 0])]))
@@ -39,6 +50,7 @@ class LidarOdometry:
         self._vertical = Vertical()
         self._levelled = False
         self._last_ns: int | None = None
+        self._ample_until_ns = 0
         self._twist: Floats = np.zeros((2, 3))  # m/s and rad/s, in the base frame
 
     @property
@@ -52,7 +64,12 @@ class LidarOdometry:
         now_ns, last_ns = knots[len(knots) // 2], self._last_ns
         if last_ns is not None and (now_ns <= last_ns or len(sweep.points_m) < LEAST_POINTS):
             return False
+        if last_ns is not None and now_ns - last_ns > _MOST_GAP_NS:
+            raise SlidingError(
+                f"the LiDAR odometry had no sweep for {(now_ns - last_ns) / 1e9:.1f} s"
+            )
         points_m = deskew(sweep, lambda t: self._predict(now_ns, t, imu) @ base_from_lidar)
+        self._require_landmarks(points_m, now_ns)
         self._icp.last_delta = self._predict(last_ns or now_ns, now_ns, imu)
         self._icp.register_frame(points_m.astype(np.float64), np.empty(0))
         self._last_ns = now_ns
@@ -69,6 +86,27 @@ class LidarOdometry:
         for stamp_ns, icp_from_base in poses.items():
             self.track.add(stamp_ns, self._odom_from_icp @ icp_from_base)
         return tipped
+
+    def _thinned(self, points_m: Floats) -> tuple[Floats, Floats]:
+        """Those to register, and those to add to the map.
+
+        Rings on open ground move with the sensor and pull towards standing still, so few are kept.
+        """
+        mapped_m = voxel_down_sample(points_m, _MAP_M)
+        stands = standing(mapped_m @ self.latest[:3, :3].T)
+        parts = (mapped_m[stands], _STANDING_M), (mapped_m[~stands], _GROUND_M)
+        return np.vstack([voxel_down_sample(*part) for part in parts]), mapped_m
+
+    def _require_landmarks(self, points_m: Floats, now_ns: int) -> None:
+        if now_ns < self._ample_until_ns:
+            return
+        count = landmarks(voxel_down_sample(points_m @ self.latest[:3, :3].T, _MAP_M))
+        if count < (_LANDMARKS_TO_START if self._last_ns is None else _LEAST_LANDMARKS):
+            raise SlidingError(
+                "the LiDAR odometry slides, as on a bare road: the sweep has nothing to hold on "
+                "to; publish wheel or GNSS odometry"
+            )
+        self._ample_until_ns = now_ns + _AMPLE_NS * (count >= _AMPLE_LANDMARKS)
 
     def _predict(self, start_ns: int, end_ns: int, imu: Readings | None) -> Floats:
         """The base at `end_ns`, seen from where it is at `start_ns`."""

@@ -1,0 +1,76 @@
+"""Speed advice after the maps have begun anew."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from mapping.yard import Yard, box
+
+from depth_perception.mapping.speed import Adviser
+from depth_perception.mapping.survey import CREEP_MPS
+from depth_perception.pipeline import Pipeline
+
+ROCK = box((18, 18.3), (0, 0.3), (0, 0.35))
+
+
+class Advised(Yard):
+    """It has driven to x = 14, and stands there."""
+
+    def __init__(self, *boxes):
+        super().__init__(*boxes)
+        self.adviser, self.epoch = Adviser(self.config), 1
+        self.drive(14, 1.0)
+
+    def pose(self):
+        return replace(super().pose(), epoch=self.epoch)
+
+    def map(self, *evidence):
+        super().map(*evidence)
+        self.adviser.add(self.hazards, self.stamp_ns)
+        self.latest = self.adviser.advise(self.stamp_ns, 0)
+        return self
+
+    def jump(self):
+        self.epoch, self.shift_m = 10**9, np.array([40.0, -7, 2])
+
+    def lose_the_pose(self):
+        self.epoch, self.stamp_ns = 10**9, self.stamp_ns + 5 * 10**9
+
+    def respawn_the_depth_node(self):
+        self.lose_the_pose()
+        self.pipeline.witness = Pipeline(self.config).witness
+
+    def respawn_the_elevation_node(self):
+        self.pipeline.map_ground = Pipeline(self.config).map_ground
+
+
+FAULTS = ["jump", "lose_the_pose", "respawn_the_depth_node", "respawn_the_elevation_node"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_it_creeps_over_what_was_clear_and_then_drives_on(fault):
+    yard = Advised()
+    getattr(yard, fault)()
+    assert yard.drive(2).latest.speed_mps == CREEP_MPS
+    assert not any(yard.drive(1, 0.5).latest.stop for _ in range(6))
+    assert yard.drive(2, 1.0).latest.speed_mps > 3
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_it_remembers_the_rock_under_its_bumper_until_an_operator_resets_the_maps(fault):
+    yard = Advised(ROCK).drive(1, 1.0)
+    yard.boxes.clear()
+    getattr(yard, fault)()
+    assert (yard.drive(2).latest.stop, yard.latest.reason) == (True, "obstacle")
+    yard.pipeline.witness.reset()
+    assert not yard.drive(2).latest.stop
+
+
+def test_a_rock_counts_wherever_the_vehicle_may_have_rolled_to():
+    yard = Advised(box((22, 22.3), (0, 0.3), (0, 0.35)))
+    yard.speed_mps = 4
+    yard.drive(1)
+    yard.x_m, yard.speed_mps = 19, 0
+    yard.lose_the_pose()
+    yard.shift_m = np.array([-5.0, 0, 0])  # LiDAR odometry resumes from where it left off.
+    assert yard.drive(2).latest.stop
