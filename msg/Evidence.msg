@@ -17,5 +17,4 @@ float32[] rays_m                 # x, y, z of each point, less the origin
 float32[] sigma_m                # One standard deviation along each ray
 uint8[] doubtful                 # 1 for each point that may be dust or rain
 float32[] sight_m                # Nearest range by direction; +Inf nothing there, NaN not looked
-uint8[] labels                   # For each point, an index into class_names, or 255
-string[] class_names             # Empty without a segmenter
+LabelView[<=1] view              # Labels of this image or of an earlier one, if there are new ones

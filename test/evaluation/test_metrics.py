@@ -3,7 +3,6 @@ import pytest
 from pytest import approx
 from scipy.signal import lfilter
 
-from depth_perception.evaluation.classes import ClassSet
 from depth_perception.evaluation.depth_metrics import depth_metrics
 from depth_perception.evaluation.metrics.boundaries import boundary_metrics, depth_edges
 from depth_perception.evaluation.metrics.breakdown import Breakdown, distribution_distances
@@ -15,6 +14,7 @@ from depth_perception.geometry.poses import pose
 from depth_perception.geometry.projection import Projection
 from depth_perception.mapping.grids import FREE, OCCUPIED, UNKNOWN
 from depth_perception.recordings.annotation import IGNORED, Voxels
+from depth_perception.semantics.class_set import ClassSet
 
 
 def test_global_metrics_by_hand():

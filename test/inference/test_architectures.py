@@ -51,7 +51,7 @@ def framing_for(path, name):
 
 def test_every_transformers_card_has_a_stand_in():
     exported = {name for name in CATALOGUE if not find_card(name).source.is_onnx}
-    assert exported - set(CONFIGS) == {"depth-anything-v1-small"}
+    assert exported - set(CONFIGS) == {"depth-anything-v1-small", "upernet-ade20k"}
     first, second = (find_card(f"depth-anything-v{version}-small") for version in (1, 2))
     assert first.model_copy(update={"name": second.name, "source": second.source}) == second
 

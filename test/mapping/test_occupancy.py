@@ -5,16 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from mapping.yard import CAMERA, SENSOR_M, Yard, box
+from mapping.yard import SENSOR_M, Yard, box
 
-from depth_perception.config import Config, load_config
+from depth_perception.config import load_config
 from depth_perception.geometry.poses import pose
 from depth_perception.geometry.transforms import Transform
-from depth_perception.mapping.grids import OCCUPIED
-from depth_perception.pipeline import Pipeline
-from depth_perception.simulation.course import lidar_samples
-from depth_perception.simulation.drive import Drive
-from depth_perception.simulation.labels import Label
 
 WALL = box((20.05, 21), (-30, 30), (0, 9))
 POST = box((10.05, 10.6), (-0.4, 0.4), (0, 3))
@@ -93,34 +88,6 @@ def test_a_craft_is_centred_in_its_map_and_the_ground_is_an_obstacle_to_it():
     assert np.abs(centre_m).max() < 0.5
     assert set(yard.space.occupied()[1]) == {yard.space.class_names.index("obstacle")}
     assert yard.hazards.costs is None
-
-
-def test_the_labels_of_an_image_reach_the_voxels_and_hide_no_obstacle():
-    yard, labels = Yard(POST), np.zeros((CAMERA.height // 2, CAMERA.width // 2), np.uint8)
-    labels[:, :60] = 1
-    yard.map(yard.sweep(), yard.image(labels=labels, class_names=("road", "person")))
-    assert [yard.voxel(10.1, y, 1.5) for y in (0.3, -0.3)] == ["person", "road"]
-    assert yard.cost((10.1, -0.3)) == 100
-
-
-def test_noisy_labels_are_fused_over_time():
-    drive, random = Drive("mine", seed=3, rings=32), np.random.default_rng(0)
-    pipeline = Pipeline(Config().updated({"lidar.min_range_m": 0.05}))
-    names = tuple(label.name.lower() for label in Label)
-    sensed = [
-        item for sample in [*lidar_samples(drive, 1), None] for item in pipeline.sense(sample)
-    ]
-    sweep, truth, grids = sensed[-1], drive.sweep(0).labels, []
-    for _ in range(12):
-        wrong = random.integers(len(names), size=len(truth), dtype=np.uint8)
-        labels = np.where(random.random(len(truth)) < 0.35, wrong, truth)
-        grids.append(
-            pipeline.map_space([replace(sweep, labels=labels, class_names=names)], None)[0]
-        )
-    true_ids = np.array([grids[0].class_names.index(name) for name in names])[truth] + OCCUPIED
-    first, last = (grid.at(sweep.origin_m + sweep.rays_m) for grid in (grids[0], grids[-1]))
-    assert (first == true_ids)[first > 0].mean() < 0.7
-    assert (last == true_ids)[last > 0].mean() > 0.85  # Some voxels hold two classes.
 
 
 def test_voxels_keep_their_place_as_the_window_rolls_and_a_reset_forgets_them():

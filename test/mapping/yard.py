@@ -1,6 +1,7 @@
 """Boxes on a plane, seen by exact sensors from a vehicle that drives along x."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -8,10 +9,14 @@ from scipy.spatial.transform import Rotation
 from depth_perception.config import Config
 from depth_perception.depth.depth_map import DepthMap
 from depth_perception.geometry.camera import Camera
+from depth_perception.geometry.lens import RectifiedImage
 from depth_perception.geometry.poses import BODY_FROM_OPTICAL, pose
 from depth_perception.geometry.transforms import Transform
+from depth_perception.mapping.label_view import LabelView
 from depth_perception.mapping.speed import Adviser
 from depth_perception.pipeline import Pipeline
+from depth_perception.semantics.class_set import Legend
+from depth_perception.semantics.labels import Segmented
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.frames import Frame, PlacedSweep
@@ -79,16 +84,25 @@ class Yard:
     def sweep(self, extra_m=()):
         return self.pipeline.witness.sweep(self.placed(extra_m))
 
-    def image(self, scale=1.0, error=0.02, **labels):
+    def image(self, scale=1.0, error=0.02):
+        return self.pipeline.witness.image(*self.depth(scale, error))
+
+    def view(self, labels, *names):
+        """`labels` covers the camera's image, at any size."""
+        depth, frame = self.depth()
+        image = RectifiedImage(depth.rgb, CAMERA)
+        segmented = Segmented.of(frame, image, np.array(labels, np.uint8), Legend.of(names))
+        return LabelView.of(segmented, depth)
+
+    def depth(self, scale=1.0, error=0.02):
         v, u = np.indices((CAMERA.height, CAMERA.width)).reshape(2, -1)
         beams = CAMERA.back_project(u, v, np.ones(len(u))) @ BODY_FROM_OPTICAL[:3, :3].T
         depth_m = (scale * self.ranges_m(beams)).reshape(CAMERA.height, -1).astype("f4")
         rgb = np.zeros((*depth_m.shape, 3), np.uint8)
         depth = DepthMap(self.stamp_ns, "eye", CAMERA, rgb, depth_m, error * depth_m, None, None)
         camera = self.pose().link.parent_from_child @ pose(np.eye(3), SENSOR_M) @ BODY_FROM_OPTICAL
-        return self.pipeline.witness.image(
-            depth, Frame(None, None, self.pose(), camera, None), **labels
-        )
+        picture = SimpleNamespace(stamp_ns=self.stamp_ns, frame="eye")
+        return depth, Frame(picture, None, self.pose(), camera, None)
 
     def map(self, *evidence):
         self.ground = self.pipeline.map_ground(evidence)

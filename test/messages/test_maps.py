@@ -26,11 +26,13 @@ def yard():
 
 
 def test_evidence_and_maps_survive_the_wire(yard):
-    labelled = yard.image(labels=np.ones((4, 4), np.uint8), class_names=("road", "mud"))
+    labelled = replace(yard.image(), view=yard.view([[0, 1]], "road", "mud"))
     for evidence in (yard.sweep(), labelled):
         back = maps.decode_evidence(sent(maps.evidence(evidence)))
         np.testing.assert_equal(vars(back.vehicle), vars(evidence.vehicle))
-        np.testing.assert_equal(*(vars(replace(each, vehicle=None)) for each in (back, evidence)))
+        bare = (replace(each, vehicle=None, view=None) for each in (back, evidence))
+        np.testing.assert_equal(*map(vars, bare))
+    np.testing.assert_equal(vars(back.view), vars(labelled.view))
     ground = maps.decode_elevation(sent(maps.elevation_grid(yard.ground)))
     np.testing.assert_equal(vars(ground), vars(yard.ground))
     np.testing.assert_equal(

@@ -18,7 +18,7 @@ _TIMED_FRAMES = 10
 
 
 def models() -> None:
-    """List the catalogue of monocular networks."""
+    """List the catalogue of networks for depth and for labels."""
     from depth_perception.inference.card import CATALOGUE, DEFAULT_MODEL, find_card
     from depth_perception.inference.export import is_exported
 
@@ -26,7 +26,7 @@ def models() -> None:
     rows += [
         (
             card.name + (" (auto)" if card.name == DEFAULT_MODEL else ""),
-            card.output,
+            card.output + (", labels" if card.gives_depth and card.labels else ""),
             f"{card.size.width}x{card.size.height} {card.size.rule}",
             "real weights" if card.run_with_real_weights else "stand-in only",
             "yes" if is_exported(card) else "no",
@@ -66,10 +66,10 @@ def build(
         raise PerceptionError("give either --size or --bag")
     if calibrate and not bag:
         raise PerceptionError("--calibrate needs --bag; for images, --set model.calibration=FOLDER")
-    from depth_perception.inference.loader import check_model
+    from depth_perception.inference.loader import check_card
 
     settings = console.settings(config, overrides, {"model.name": model})
-    check_model(settings.model)
+    check_card(settings.model)
     if export:
         _export(model, export)
         return
@@ -141,7 +141,6 @@ def _save(frames: list["Bytes"], out: Path) -> None:
 
 
 def _build(rgb: "Bytes", settings: "Config") -> None:
-    from functools import partial
     from statistics import median
 
     from depth_perception.inference.loader import named_network
@@ -152,7 +151,7 @@ def _build(rgb: "Bytes", settings: "Config") -> None:
         console.console.print(f"warning: {notice}")
     height, width = rgb.shape[:2]
     engine = network.engine(height, width)
-    run = partial(network, focal_px=width)
+    run = network.outputs
     frame_s = median(interleaved_s([run], rgb, _TIMED_FRAMES)[0])
     rows, columns = engine.framing.network
     typer.echo(

@@ -7,6 +7,7 @@ import numpy as np
 
 from depth_perception.arrays import Bytes, Floats
 from depth_perception.geometry.camera import Camera
+from depth_perception.semantics.labels import Segmented
 
 _EDGE_RATIO = 1.15  # Between the farthest and nearest of 3x3 pixels.
 _WORST_ERROR = 0.75
@@ -48,6 +49,7 @@ class DepthMap:
     sigma_m: Floats  # (height, width); NaN where the depth is not finite
     prior: Floats | None  # The network's own inverse depth, at its own size
     status: DepthStatus
+    segmented: Segmented | None = None  # If the same network gives labels too
 
     def surface(self, stride: int) -> SurfacePoints:
         """Every `stride`-th pixel as a point, less those on a depth edge or that are a guess."""

@@ -11,11 +11,14 @@ from depth_perception.depth.anchors import Anchors, lidar_anchors
 from depth_perception.depth.camera_only import fuse_without_lidar
 from depth_perception.depth.depth_map import DepthMap, DepthStatus
 from depth_perception.depth.fusion import Fusion
+from depth_perception.depth.labelled_sky import labelled_sky
 from depth_perception.depth.scale import LIDAR, NETWORK, UNKNOWN_ERROR, Scale
 from depth_perception.depth.self_check import SelfCheck
 from depth_perception.depth.views import View
 from depth_perception.geometry.camera import Camera
+from depth_perception.inference.loader import has_segmenter
 from depth_perception.inference.prior import Network
+from depth_perception.semantics.labels import Segmented
 from depth_perception.sensors.frames import Frame
 
 _AROUND_RETURN_RAD = np.radians(0.5)
@@ -27,8 +30,10 @@ class DepthEstimator:
     def __init__(self, config: Config, network: Network | None, notice: str = "") -> None:
         self._config, self._network, self._notice = config.depth, network, notice
         self._check, self._scale, self._fusion = SelfCheck(), Scale(), Fusion(config)
+        self._own_labels = config.semantics.model != NONE and not has_segmenter(config)
 
-    def __call__(self, frame: Frame) -> DepthMap:
+    def __call__(self, frame: Frame, segmented: Segmented | None = None) -> DepthMap:
+        """`segmented` is a separate segmenter's latest, which may be of an earlier image."""
         image = frame.lens.rectify(frame.picture.rgb(), self._config.max_pixels)
         camera, network = image.camera, self._network
         if network:
@@ -59,6 +64,11 @@ class DepthEstimator:
         sky = fused.sky
         if prior and prior.sky is not None:
             sky = (_stretch(prior.sky.astype(np.float32), camera) > 0.5) & ~_near(anchors, camera)
+        own = None
+        if self._own_labels and prior and prior.labels is not None and prior.legend:
+            own = segmented = Segmented.of(frame, image, prior.labels, prior.legend)
+        if segmented and (labelled := labelled_sky(segmented, frame, image, anchors)) is not None:
+            sky = labelled if sky is None else sky | labelled
         if sky is not None and not verdict.blind:
             depth_m[sky] = np.inf
         if image.seen is not None:
@@ -81,7 +91,7 @@ class DepthEstimator:
         )
         stamp_ns, name = frame.picture.stamp_ns, frame.picture.frame
         raw = prior.inverse_depth if prior else None
-        return DepthMap(stamp_ns, name, camera, image.rgb, depth_m, sigma_m, raw, status)
+        return DepthMap(stamp_ns, name, camera, image.rgb, depth_m, sigma_m, raw, status, own)
 
 
 def _near(anchors: Anchors, camera: Camera) -> Mask:

@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats
-from depth_perception.evaluation.classes import ClassSet
 from depth_perception.evaluation.metrics.elevation import ElevationErrors
 from depth_perception.evaluation.metrics.occupancy import Confusion, resampled
 from depth_perception.evaluation.metrics.series import FrameTable, margin
@@ -16,6 +15,7 @@ from depth_perception.geometry.poses import invert, pose, transform
 from depth_perception.geometry.transforms import SECOND_NS, Transform
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.recordings.annotation import Voxels
+from depth_perception.semantics.class_set import ClassSet
 
 Grid = TypeVar("Grid", ElevationGrid, VoxelGrid)
 _LATEST_NS = SECOND_NS // 2
@@ -66,7 +66,7 @@ class MapScores:
 
     def add(self, item: ElevationGrid | VoxelGrid | Transform | Reference | None) -> None:
         """A map, the pose that the pipeline gave the vehicle, truth, or the end of a recording."""
-        if isinstance(item, Transform):
+        if isinstance(item, Transform) and not item.static:
             self._poses[item.stamp_ns] = item
             keep_last(self._poses, _MOST_POSES)
         elif isinstance(item, Reference) and item.frame.picture.stamp_ns in self._wanted:

@@ -18,7 +18,12 @@ from depth_perception.sensors.topics import Sample
 
 __all__ = ["as_given", "score_bag"]
 
-_STEPS = {"sense": "sensing_s", "map_ground": "elevation_s", "map_space": "occupancy_s"}
+_STEPS = {
+    "sense": "sensing_s",
+    "segment": "segmenter_s",
+    "map_ground": "elevation_s",
+    "map_space": "occupancy_s",
+}
 
 
 def score_bag(path: Path, config: Config, on_progress: OnProgress) -> Score:

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from depth_perception.arrays import Bytes, Floats
-from depth_perception.evaluation.classes import GEOMETRIC
 from depth_perception.evaluation.labelling.given_classes import GivenClasses
 from depth_perception.evaluation.labelling.scans import Scan, heights_m, voxelise
 from depth_perception.evaluation.truth import Truth
@@ -18,6 +17,7 @@ from depth_perception.geometry.poses import invert, pose, transform
 from depth_perception.geometry.projection import Projection, project
 from depth_perception.mapping.grids import FREE, UNKNOWN
 from depth_perception.recordings.annotation import IGNORED, Annotation, Voxels, ground_points_m
+from depth_perception.semantics.class_set import GEOMETRIC
 
 _DENSE_SHARE = 0.9
 _CELL_M, _CELLS = 0.1, 940  # Beyond the farthest band, whichever way the camera looks

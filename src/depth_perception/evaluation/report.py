@@ -89,6 +89,8 @@ def headline(score: Score) -> str:
         "depth.coverage": "coverage {:.1%}",
         "elevation.rmse_m": "elevation RMSE {:.3f} m",
         "occupancy.iou": "IoU {:.3f}",
+        "occupancy.miou": "voxel mIoU {:.3f}",
+        "labels.miou": "label mIoU {:.3f}",
     }
     values = {name: look_up(result, name) for name in forms}
     figures = ", ".join(forms[name].format(v) for name, v in values.items() if v is not None)

@@ -15,6 +15,7 @@ from depth_perception.config import NONE, Config
 from depth_perception.depth.depth_map import DepthMap, DepthStatus
 from depth_perception.errors import BadMessageError, PerceptionError
 from depth_perception.evaluation.depth_scores import DepthScores, Estimate
+from depth_perception.evaluation.label_scores import LabelScores
 from depth_perception.evaluation.map_scores import MapScores, keep_last
 from depth_perception.evaluation.metrics.series import FrameTable
 from depth_perception.evaluation.reference import Reference
@@ -26,6 +27,7 @@ from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.recordings.datasets.dataset import Dataset
 from depth_perception.recordings.reader import Record
+from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.images import Picture
 from depth_perception.sensors.problems import Problems
@@ -54,6 +56,7 @@ class Scorer:
         self._table, self._problems = FrameTable(), Problems()
         self._depth = DepthScores(config.evaluation, self._table)
         self._maps = MapScores(references.classes.set, self._table)
+        self._labels = LabelScores(references.classes.set)
         self._saved = None
         if config.evaluation.predictions:
             self._saved = SavedPredictions(config, references, self._problems)
@@ -100,6 +103,8 @@ class Scorer:
                 self._add_depth(result)
             elif isinstance(result, Pose):
                 self._maps.add(result.link)
+            elif isinstance(result, LabelMap):
+                self._labels.add(result)
             elif isinstance(result, Transform | ElevationGrid | VoxelGrid):
                 self._maps.add(result)
         except BadMessageError as error:
@@ -141,6 +146,7 @@ class Scorer:
             "model": status.model if status else f"saved: {evaluation.predictions}",
             "depth": depth,
             "network": network,
+            "labels": self._labels.summary(),
             **maps,
             "timing": self._timing(peak_memory_mb) if status else None,
             "frames": self.frames or maps["occupancy"]["maps"],
@@ -157,7 +163,8 @@ class Scorer:
         }
         frames: dict[str, list[Any]] = {"frame": list(map(self._name, self._table.stamps_ns))}
         frames |= self._table.columns()
-        figures = self._depth.figures(self._name) + self._maps.figures(self._name)
+        parts = (self._depth, self._labels, self._maps)
+        figures = [figure for part in parts for figure in part.figures(self._name)]
         return Score(summary, frames, figures)
 
     def _name(self, stamp_ns: int) -> str:
@@ -189,13 +196,14 @@ class Scorer:
 
     def _match(self, stamp_ns: int) -> None:
         if stamp_ns in self._truths and stamp_ns in self._depths:
-            depth = self._depths.pop(stamp_ns)
+            depth, reference = self._depths.pop(stamp_ns), self._truths.pop(stamp_ns)
             estimate = Estimate(
                 depth.camera, depth.depth_m, depth.sigma_m, depth.prior, depth.status.prior_kind
             )
-            for name, value in self._depth.add(estimate, self._truths.pop(stamp_ns)).items():
+            for name, value in self._depth.add(estimate, reference).items():
                 self._sums[name][0] += value
                 self._sums[name][1] += 1
+            self._labels.add_truth(reference, depth.camera)
         keep_last(self._truths, _MOST_TRUTHS)
         keep_last(self._depths, _MOST_DEPTHS)
 

@@ -1,19 +1,29 @@
-"""Model cards: all that has to be known to run a monocular network."""
+"""Model cards: all that has to be known to run a network for depth, for labels, or for both."""
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, ValidationError, model_validator
+import yaml
+from pydantic import Field, PositiveFloat, ValidationError, ValidationInfo, model_validator
 
 from depth_perception.config import AUTO, NONE, describe, read_yaml
 from depth_perception.config.section import Section
 from depth_perception.errors import PerceptionError
+from depth_perception.semantics.class_file import (
+    MOST_CLASSES,
+    Kinds,
+    Name,
+    check_kinds,
+    read_classes,
+)
+from depth_perception.semantics.class_set import Legend
 
 DEFAULT_MODEL = "depth-anything-v2-small"
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 CATALOGUE = {path.stem: path for path in sorted(Path(__file__).with_name("cards").glob("*.yaml"))}
 
+_CARD = "card.yaml"
 _Side = Annotated[int, Field(ge=16, le=4096)]
 
 
@@ -72,24 +82,74 @@ class Sky(Section):
         return self
 
 
+class Labels(Section):
+    """An output of (1, classes, h, w) logits. A card may name a class set in place of the list."""
+
+    output_name: str | None = None
+    classes: tuple[Name, ...] = Field(min_length=2, max_length=MOST_CLASSES)
+    kinds: Kinds = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_class_set(cls, fields: Any, info: ValidationInfo) -> Any:
+        if not isinstance(fields, dict) or not isinstance(fields.get("classes"), str):
+            return fields
+        classes = read_classes(fields["classes"], info.context or Path())
+        own = fields.get("kinds", {})
+        kinds = classes.kinds | own if isinstance(own, dict) else own
+        return fields | {"classes": classes.names, "kinds": kinds}
+
+    @model_validator(mode="after")
+    def _has_known_kinds(self) -> "Labels":
+        check_kinds(self.kinds, self.classes)
+        return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.classes
+
+    @property
+    def legend(self) -> Legend:
+        return Legend.of(self.classes, self.kinds)
+
+
 class Card(Section):
     name: str = Field(min_length=1)
     source: Source
-    output: Literal["disparity", "relative_depth", "metric", "canonical"]
+    output: Literal["disparity", "relative_depth", "metric", "canonical", "labels"]
     output_name: str | None = None
     canonical_focal_px: PositiveFloat | None = None
     size: Size
     normalisation: Normalisation = Normalisation()
     sky: Sky | None = None
+    labels: Labels | None = None
     licence: str = "not stated"
     run_with_real_weights: bool = False
+
+    @property
+    def gives_depth(self) -> bool:
+        return self.output != "labels"
+
+    def check_channels(self, count: int) -> None:
+        """`count` is that of the network's logits."""
+        if self.labels and count != len(self.labels.classes):
+            raise PerceptionError(
+                f"{self.name} tells {count} classes apart, but its card's `labels.classes` names "
+                f"{len(self.labels.classes)}"
+            )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Card":
         if (self.output == "canonical") != (self.canonical_focal_px is not None):
             raise ValueError("`output: canonical` and `canonical_focal_px` go together")
-        if not self.source.is_onnx and (self.output_name or (self.sky and self.sky.output_name)):
+        if not self.source.is_onnx and any(
+            it and it.output_name for it in (self, self.sky, self.labels)
+        ):
             raise ValueError("only an ONNX file has an `output_name`")
+        if not self.gives_depth and (self.sky or not self.labels):
+            raise ValueError("`output: labels` needs `labels: {classes: ...}`, and takes no `sky`")
+        if self.gives_depth and self.labels and not self.labels.output_name:
+            raise ValueError("beside depth, `labels` needs an `output_name`")
         return self
 
 
@@ -100,6 +160,8 @@ def find_card(name: str) -> Card:
     path = Path(name)
     if path.suffix.lower() in {".yaml", ".yml"}:
         return _read_card(path)
+    if (path.expanduser() / _CARD).is_file():
+        return _read_card(path / _CARD)
     if path.suffix.lower() == ".onnx":
         raise PerceptionError(f"{name} needs a model card that points to it; see docs/models.md")
     hint = "".join(f" (did you mean {near}?)" for near in get_close_matches(name, CATALOGUE, n=1))
@@ -109,9 +171,17 @@ def find_card(name: str) -> Card:
     )
 
 
+def write_card(card: Card, folder: Path) -> Path:
+    fields = card.model_dump(mode="json", exclude_defaults=True)
+    text = yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    (folder / _CARD).write_text(text, encoding="utf-8")
+    return folder / _CARD
+
+
 def _read_card(path: Path) -> Card:
     try:
-        card = Card.model_validate({"name": path.stem, **read_yaml(path)})
+        fields = {"name": path.stem, **read_yaml(path)}
+        card = Card.model_validate(fields, context=path.expanduser().parent)
     except ValidationError as error:
         # A misspelt key also leaves one missing, but the misspelling is the cause.
         keys = [each["loc"] for each in error.errors() if each["type"] == "extra_forbidden"]

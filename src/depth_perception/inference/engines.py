@@ -40,11 +40,13 @@ def load_engine(card: Card, framing: Framing, config: ModelConfig) -> tuple[list
     quantises = config.backend == "openvino" and config.precision == AUTO
     frames = calibration_files(config.calibration) if quantises else []
     onnx_file, weights = exported(card)
-    key = {
+    key: dict[str, Any] = {
         "weights": weights,
         "card": card.model_dump(include={"output", "output_name", "normalisation", "sky"}),
         "shape": asdict(framing),
     }
+    if card.labels:
+        key["labels"] = [card.labels.output_name, len(card.labels.classes)]
     graph = partial(_framed_graph, onnx_file, card, framing)
     sample = partial(read_image, CHECK_IMAGE, framing.image)
     return load_graph(card.name, key, graph, sample, config, frames)
@@ -58,7 +60,7 @@ def load_graph(
     config: ModelConfig,
     frames: Sequence[Path] = (),
 ) -> tuple[list[Lane], Verdict]:
-    """An engine for any graph from IMAGE to INVERSE_DEPTH, which is checked on the `sample` input.
+    """An engine for any graph from IMAGE to INVERSE_DEPTH or LABELS, checked on the `sample` input.
 
     `key` holds all that `graph` depends on. Both functions are called in a child process.
     """

@@ -4,12 +4,10 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
-import yaml
-
 from depth_perception.errors import PerceptionError
 from depth_perception.inference import hub
 from depth_perception.inference.cache import Entry, digest
-from depth_perception.inference.card import Card, Source
+from depth_perception.inference.card import Card, Source, write_card
 from depth_perception.inference.child import in_child
 from depth_perception.inference.framing import Framing
 
@@ -55,17 +53,19 @@ def export_portable(card: Card, folder: Path) -> str:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, target)
     portable = card.model_copy(update={"source": Source(path=Path(path.name))})
-    fields = portable.model_dump(mode="json", exclude_defaults=True)
-    (folder / "card.yaml").write_text(yaml.safe_dump(fields, sort_keys=False))
-    return "card.yaml"
+    return write_card(portable, folder).name
 
 
 def write_onnx(card: Card, weights: Path, path: Path) -> None:
     from depth_perception.networks.export import export_onnx
-    from depth_perception.networks.pretrained import load_pretrained
+    from depth_perception.networks.pretrained import load_pretrained, load_segmenter
 
     shape = Framing.of(card.size, card.size.height, card.size.width).network
     free_sides = card.size.rule == "aspect"
+    if not card.gives_depth:
+        network = load_segmenter(weights, attention="eager")
+        export_onnx(network, path, shape, free_sides=free_sides, outputs=("logits",))
+        return
     network = load_pretrained(weights, None if free_sides else shape, attention="eager")
     export_onnx(network, path, shape, free_sides=free_sides)
 

@@ -8,7 +8,8 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper
 
 from depth_perception.errors import PerceptionError
-from depth_perception.inference.backends import IMAGE, INVERSE_DEPTH, MIN_DEPTH, SKY
+from depth_perception.inference.backends import IMAGE, INVERSE_DEPTH, LABELS, MIN_DEPTH, SKY
+from depth_perception.inference.backends.openvino import output_shape
 from depth_perception.inference.card import Card
 from depth_perception.inference.framing import FILL_RGB, Framing, Shape, gain_and_offset
 from depth_perception.inference.nodes import Nodes, opset
@@ -36,7 +37,7 @@ def external_files(path: Path) -> list[Path]:
 
 
 def framed_graph(path: Path, card: Card, framing: Framing) -> onnx.ModelProto:
-    """A graph of fixed shapes from IMAGE, (1, h, w, 3) uint8, to INVERSE_DEPTH and maybe SKY."""
+    """A graph of fixed shapes from IMAGE, (1, h, w, 3) uint8, to INVERSE_DEPTH, SKY, LABELS."""
     model = _read(path, load_external_data=True)
     if opset(model) < 11:
         raise PerceptionError(f"{path} has opset {opset(model)}; export it with 17 or later")
@@ -46,6 +47,28 @@ def framed_graph(path: Path, card: Card, framing: Framing) -> onnx.ModelProto:
     nodes("Cast", normalised, output=pixels.name, to=pixels.type.tensor_type.elem_type)
     nodes.added.extend(graph.node)
 
+    outputs = _add_depth(nodes, card, framing) if card.gives_depth else {}
+    if card.labels:
+        logits = _output(nodes, card, card.labels.output_name or card.output_name)
+        best = nodes(
+            "ArgMax", _without_margins(nodes, logits, len(card.labels.classes), framing), axis=1
+        )
+        nodes("Cast", best, output=LABELS, to=TensorProto.INT32)
+        outputs[LABELS] = TensorProto.INT32
+
+    del graph.input[:], graph.output[:]
+    describe = helper.make_tensor_value_info
+    graph.input.append(describe(IMAGE, TensorProto.UINT8, [1, *framing.image, 3]))
+    graph.output.extend(describe(name, kind, [1, 1, None, None]) for name, kind in outputs.items())
+    nodes.replace_graph()
+    # Before version 4, every initialiser had to be an input too.
+    model.ir_version = max(model.ir_version, 4)
+    if card.labels:
+        _check_logits(model, card, logits)
+    return model
+
+
+def _add_depth(nodes: Nodes, card: Card, framing: Framing) -> dict[str, TensorProto.DataType]:
     depth = _output_map(nodes, card, card.output_name, framing)
     if card.output == "disparity":
         nodes("Identity", depth, output=INVERSE_DEPTH)
@@ -61,15 +84,21 @@ def framed_graph(path: Path, card: Card, framing: Framing) -> onnx.ModelProto:
         op, threshold = ("Less", sky.below) if sky.above is None else ("Greater", sky.above)
         nodes(op, score, np.array([threshold], np.float32), output=SKY)
         outputs[SKY] = TensorProto.BOOL
+    return outputs
 
-    del graph.input[:], graph.output[:]
-    describe = helper.make_tensor_value_info
-    graph.input.append(describe(IMAGE, TensorProto.UINT8, [1, *framing.image, 3]))
-    graph.output.extend(describe(name, kind, [1, 1, None, None]) for name, kind in outputs.items())
-    nodes.replace_graph()
-    # Before version 4, every initialiser had to be an input too.
-    model.ir_version = max(model.ir_version, 4)
-    return model
+
+def _check_logits(model: onnx.ModelProto, card: Card, logits: str) -> None:
+    probe = onnx.ModelProto()
+    probe.CopyFrom(model)
+    del probe.graph.output[:]
+    probe.graph.output.append(helper.make_empty_tensor_value_info(logits))
+    shape = output_shape(probe, logits)
+    if len(shape) != 4:
+        raise PerceptionError(
+            f"{card.name} gives labels of shape {shape}; it must give (1, classes, h, w) logits"
+        )
+    if shape[1] > 0:
+        card.check_channels(shape[1])
 
 
 def _image_input(graph: onnx.GraphProto, card: Card, shape: Shape) -> onnx.ValueInfoProto:
@@ -107,19 +136,28 @@ def _normalised(nodes: Nodes, card: Card, framing: Framing) -> str:
     return nodes("Add", nodes("Mul", image, gain), offset)
 
 
-def _output_map(nodes: Nodes, card: Card, name: str | None, framing: Framing) -> str:
-    """An output, by default the first, as (1, 1, h, w) float32 without the margins."""
+def _output(nodes: Nodes, card: Card, name: str | None) -> str:
+    """An output, by default the first, as float32."""
     names = [output.name for output in nodes.model.graph.output]
     if name and name not in names:
         raise PerceptionError(f"{card.name} has no output '{name}', only {', '.join(names)}")
-    values = nodes("Cast", name or names[0], to=TensorProto.FLOAT)
+    return nodes("Cast", name or names[0], to=TensorProto.FLOAT)
+
+
+def _output_map(nodes: Nodes, card: Card, name: str | None, framing: Framing) -> str:
+    """As (1, 1, h, w), without the margins."""
+    values = _output(nodes, card, name)
     sides = nodes("Slice", nodes("Shape", values), [-2], [8])
     values = nodes("Reshape", values, nodes("Concat", [1, 1], sides, axis=0))
-    if any(framing.margins):
-        corner = np.array(framing.margins[:2])
-        values = _resize(nodes, values, [1, 1, *framing.network])
-        values = nodes("Slice", values, corner, corner + framing.content, [2, 3])
-    return values
+    return _without_margins(nodes, values, 1, framing)
+
+
+def _without_margins(nodes: Nodes, values: str, channels: int, framing: Framing) -> str:
+    if not any(framing.margins):
+        return values
+    corner = np.array(framing.margins[:2])
+    values = _resize(nodes, values, [1, channels, *framing.network])
+    return nodes("Slice", values, corner, corner + framing.content, [2, 3])
 
 
 def _resize(nodes: Nodes, values: str, shape: list[int]) -> str:

@@ -1,6 +1,6 @@
 """From the `model` settings to a network. Nothing heavy is imported until one is prepared."""
 
-from depth_perception.config import AUTO, NONE, ModelConfig
+from depth_perception.config import AUTO, NONE, Config, ModelConfig
 from depth_perception.errors import PerceptionError
 from depth_perception.inference import hub
 from depth_perception.inference.backends.choice import choose_backend
@@ -11,12 +11,39 @@ from depth_perception.inference.network import CardNetwork
 from depth_perception.inference.prior import Network
 
 
-def check_model(config: ModelConfig) -> None:
+def check_models(config: Config) -> None:
     """Raise if what the user asked for cannot work here. Instant and offline."""
+    check_model(config.model)
+    load_segmenter(config)
+
+
+def check_model(config: ModelConfig) -> None:
+    """The same, for the depth model alone."""
     if config.name != NONE:
-        card, settled, _ = _settle(config)
-        if config.name != AUTO and _needs_weights(card, settled):
-            require_torch(card)
+        _require_depth(check_card(config))
+
+
+def check_card(config: ModelConfig) -> Card:
+    """The same, for a network of any kind."""
+    card, settled, _ = _settle(config)
+    if config.name != AUTO and _needs_weights(card, settled):
+        require_torch(card)
+    return card
+
+
+def has_segmenter(config: Config) -> bool:
+    """Whether labels come from another network than depth does."""
+    return config.semantics.model not in (AUTO, NONE, config.model.name)
+
+
+def load_segmenter(config: Config) -> CardNetwork | None:
+    """The network that runs for labels alone, if any. Its engine is made on first use."""
+    if config.semantics.model in (AUTO, NONE):
+        return None
+    settings = config.model.model_copy(update={"name": config.semantics.model})
+    if not (card := check_card(settings)).labels:
+        raise PerceptionError(f"semantics.model: {card.name} gives no labels; see `models`")
+    return named_network(settings)[0] if has_segmenter(config) else None
 
 
 def load_network(config: ModelConfig, *, has_lidar: bool) -> tuple[Network | None, str]:
@@ -24,6 +51,7 @@ def load_network(config: ModelConfig, *, has_lidar: bool) -> tuple[Network | Non
     if config.name == NONE:
         return None, ""
     card, settled, notice = _settle(config)
+    _require_depth(card)
     try:
         if _needs_weights(card, settled):
             require_torch(card)
@@ -42,6 +70,11 @@ def named_network(config: ModelConfig) -> tuple[CardNetwork, str]:
     """As `load_network`, but `auto` stands for the default model and is not replaced."""
     card, settled, notice = _settle(config)
     return CardNetwork(card, settled), notice
+
+
+def _require_depth(card: Card) -> None:
+    if not card.gives_depth:
+        raise PerceptionError(f"{card.name} gives labels and no depth; give it as semantics.model")
 
 
 def _settle(config: ModelConfig) -> tuple[Card, ModelConfig, str]:

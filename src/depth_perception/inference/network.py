@@ -1,4 +1,4 @@
-"""A card's network on one back end: images in, priors out."""
+"""A card's network on one back end: images in, priors or labels out."""
 
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
@@ -9,7 +9,7 @@ import numpy as np
 
 from depth_perception.arrays import Bytes
 from depth_perception.config import ModelConfig
-from depth_perception.inference.backends import INVERSE_DEPTH, SKY, Lane, Outputs
+from depth_perception.inference.backends import INVERSE_DEPTH, LABELS, SKY, Lane, Outputs
 from depth_perception.inference.card import Card
 from depth_perception.inference.engines import failure, load_engine
 from depth_perception.inference.framing import Framing, resized
@@ -44,6 +44,7 @@ class CardNetwork:
     def __init__(self, card: Card, config: ModelConfig) -> None:
         """`config` names a back end, not `auto`."""
         self.card = card
+        self.legend = card.labels.legend if card.labels else None
         self._config = config
         self._engine: Engine | None = None
         self._preparing = Lock()
@@ -72,6 +73,20 @@ class CardNetwork:
             return self._engine
 
     def __call__(self, rgb: Bytes, focal_px: float) -> Prior:
+        outputs = self.outputs(rgb)
+        inverse_depth = outputs[INVERSE_DEPTH][0, 0]
+        if canonical_px := self.card.canonical_focal_px:
+            zoom = Framing.of(self.card.size, *rgb.shape[:2]).zoom
+            inverse_depth *= canonical_px / (focal_px * zoom)
+        sky = outputs[SKY][0, 0] if SKY in outputs else None
+        labels = outputs[LABELS][0, 0].astype(np.uint8) if LABELS in outputs else None
+        return Prior(inverse_depth, _KINDS[self.card.output], sky, labels, self.legend)
+
+    def segment(self, rgb: Bytes) -> Bytes:
+        """Indices into `legend` over the whole image, at a resolution of the network's own."""
+        return np.asarray(self.outputs(rgb)[LABELS][0, 0], np.uint8)
+
+    def outputs(self, rgb: Bytes) -> Outputs:
         if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or not rgb.size:
             raise ValueError(f"expected (height, width, 3) uint8, not {rgb.shape} {rgb.dtype}")
         height, width = rgb.shape[:2]
@@ -79,15 +94,9 @@ class CardNetwork:
         if engine.framing.image != (height, width):
             rgb = resized(rgb, engine.framing.image)
         try:
-            outputs = engine(rgb)
+            return engine(rgb)
         except RuntimeError as error:
             raise failure(self._config.backend, self.name, error) from error
-        inverse_depth = outputs[INVERSE_DEPTH][0, 0]
-        if canonical_px := self.card.canonical_focal_px:
-            zoom = Framing.of(self.card.size, height, width).zoom
-            inverse_depth *= canonical_px / (focal_px * zoom)
-        sky = outputs[SKY][0, 0] if SKY in outputs else None
-        return Prior(inverse_depth, _KINDS[self.card.output], sky)
 
     def _load(self, framing: Framing) -> Engine:
         try:

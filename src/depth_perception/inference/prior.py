@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from depth_perception.arrays import Bytes, Floats, Mask
+from depth_perception.semantics.class_set import Legend
 
 
 @dataclass(frozen=True)
@@ -12,12 +13,14 @@ class Prior:
 
     `inverse_depth` is (h, w) float32. By `kind` it is in 1/m ("metric"), of unknown scale
     ("relative"), or of unknown scale and shift ("disparity"). `sky` is (h, w), or None where the
-    model cannot tell.
+    model cannot tell. So is `labels`, which has a size of its own and indexes `legend`.
     """
 
     inverse_depth: Floats
     kind: Literal["metric", "relative", "disparity"]
     sky: Mask | None = None
+    labels: Bytes | None = None
+    legend: Legend | None = None
 
 
 class Network(Protocol):

@@ -10,11 +10,12 @@ import numpy as np
 
 from depth_perception.arrays import Bytes
 from depth_perception.errors import PerceptionError
-from depth_perception.inference.backends import INVERSE_DEPTH, SKY, Lane, Outputs
+from depth_perception.inference.backends import INVERSE_DEPTH, LABELS, SKY, Lane, Outputs
 from depth_perception.inference.framing import Shape, resized
 
 _log = logging.getLogger(__name__)
 MAX_DEVIATION = 0.01
+MAX_RELABELLED = 0.02
 # A frame of the simulator's mine. A camera's first frame will not do: it can be black.
 CHECK_IMAGE = Path(__file__).with_name("check.jpg")
 
@@ -37,7 +38,17 @@ def read_image(path: Path, shape: Shape) -> Bytes:
 
 
 def deviation(outputs: Outputs, reference: Outputs) -> float:
-    """The median relative difference outside the sky, if it is small enough."""
+    """That of depth, or without depth the share of labels that differ; if both are small enough."""
+    relabelled = float(np.mean(outputs[LABELS] != reference[LABELS])) if LABELS in reference else 0
+    if relabelled > MAX_RELABELLED:
+        raise RejectedError(
+            f"{relabelled:.1%} of its labels differ from FP32; the limit is {MAX_RELABELLED:.0%}"
+        )
+    return _depth_deviation(outputs, reference) if INVERSE_DEPTH in reference else relabelled
+
+
+def _depth_deviation(outputs: Outputs, reference: Outputs) -> float:
+    """The median relative difference outside the sky."""
     values, expected = outputs[INVERSE_DEPTH], reference[INVERSE_DEPTH]
     if not np.isfinite(values).all():
         raise RejectedError("it gives NaN or infinity")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depth_perception.arrays import Bytes, Floats, Mask
+from depth_perception.arrays import Floats, Mask
 from depth_perception.geometry.transforms import SECOND_NS
+from depth_perception.mapping.label_view import LabelView
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ class Evidence:
     sigma_m: Floats  # (N,) float32, along each ray
     doubtful: Mask  # (N,) may be dust or rain
     sight_m: Floats  # See `mapping.sight`
-    labels: Bytes | None = None  # (N,) indices into `class_names`, or UNLABELLED
-    class_names: tuple[str, ...] = ()
+    view: LabelView | None = None  # Of this image or of an earlier one
 
 
 class Timeline:

@@ -13,6 +13,7 @@ from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.evidence import Timeline, Vehicle
 from depth_perception.mapping.grids import ElevationGrid
 from depth_perception.mapping.occupancy import Space
+from depth_perception.semantics.class_set import MUD, WATER
 
 UNSEEN, LETHAL = -1, 100
 _DEAREST = 90  # Of drivable ground. Nav2 takes 99 for a collision.
@@ -51,19 +52,35 @@ class Hazards:
             return None
         corners = (self.space.obstacles_m[:, :2] - ground.origin_m[:2]) / ground.cell_m
         side = self.space.grid.voxel_m / ground.cell_m
-        return _costs(ground.layers["traversability"], corners - side / 2, side)
+        costs = _costs(ground.layers["traversability"], corners - side / 2, side)
+        if (least := self._least_costs) is not None:
+            np.maximum(costs, least, out=costs, where=(costs != UNSEEN) | (least == LETHAL))
+        return costs
+
+    @cached_property
+    def _least_costs(self) -> Costs | None:
+        """Of mud and water, on the same cells. A label can raise a cost and never lower it."""
+        grid, ground, wet = self.space.grid, self.ground, self.config.semantics
+        if not ground or (classes := self.space.ground_classes) is None:
+            return None
+        table = np.zeros(256, np.int8)
+        for kind, cost in ((MUD, wet.mud_cost), (WATER, wet.water_cost)):
+            table[self.space.legend.any_of(kind)] = cost if cost <= _DEAREST else LETHAL
+        least = np.pad(table.take(classes), 1)
+        for axis, side in enumerate(ground.layers["height"].shape):
+            centres_m = ground.origin_m[axis] + (np.arange(side) + 0.5) * ground.cell_m
+            columns = np.floor((centres_m - grid.origin_m[axis]) / grid.voxel_m).astype(int)
+            least = least.take(columns + 1, axis, mode="clip")
+        return least
 
     def obstacles_m(self) -> Floats:
         """(N, 3): what stands in the way, and holes, brinks, steps and steep ground."""
         if not (ground := self.ground):
             return self.space.obstacles_m
-        cells = np.stack(
-            np.divmod(
-                np.flatnonzero(ground.layers["traversability"] == 0),
-                ground.layers["height"].shape[1],
-            ),
-            1,
-        )
+        barred = ground.layers["traversability"] == 0
+        if self._least_costs is not None:
+            barred |= self._least_costs == LETHAL
+        cells = np.stack(np.divmod(np.flatnonzero(barred), barred.shape[1]), 1)
         xy_m = ground.origin_m[:2] + (cells + 0.5) * ground.cell_m
         z_m = np.nan_to_num(ground.height_at(xy_m), nan=self.vehicle.position_m[2])
         return np.vstack([self.space.obstacles_m, np.column_stack([xy_m, z_m])])

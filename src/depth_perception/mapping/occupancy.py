@@ -6,14 +6,15 @@ import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers
 from depth_perception.config import OccupancyConfig, VehicleConfig
-from depth_perception.errors import PerceptionError
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping import odds, rays
 from depth_perception.mapping.evidence import Evidence, Timeline
 from depth_perception.mapping.grids import OCCUPIED, ElevationGrid, VoxelGrid
+from depth_perception.mapping.naming import Naming
 from depth_perception.mapping.rolling import RollingWindow
 from depth_perception.mapping.voxel_classes import classify, lay_ground, rise_above
-from depth_perception.semantics.classes import GEOMETRIC_CLASSES, OBSTACLE, UNLABELLED
+from depth_perception.semantics.class_set import Legend
+from depth_perception.semantics.classes import OBSTACLE
 
 _LOW_M = 0.6  # A lone, weak return that is no higher may be all that is seen of a rock.
 
@@ -22,6 +23,8 @@ _LOW_M = 0.6  # A lone, weak return that is no higher may be all that is seen of
 class Space:
     grid: VoxelGrid
     obstacles_m: Floats  # (N, 3): by geometry, whatever a segmenter calls them
+    legend: Legend  # Of the grid's classes
+    ground_classes: Bytes | None  # (x, y) like the grid, or UNLABELLED; None without labels
 
 
 class OccupancyMap:
@@ -35,7 +38,7 @@ class OccupancyMap:
         self._details = np.zeros(self._odds.size, odds.DETAIL)
         self._found = np.empty(self._odds.size + 1, np.int32)
         self._solid: Integers = np.empty(0, np.int32)  # The flat indices of the positive odds.
-        self._class_names = list(GEOMETRIC_CLASSES)
+        self._naming = Naming(self._window)
         self.timeline = Timeline()
 
     def add(self, evidence: Evidence) -> None:
@@ -44,10 +47,12 @@ class OccupancyMap:
         if self.timeline.add(evidence):
             self._odds.fill(0)
             self._solid = self._solid[:0]
+            self._naming.clear()
         window, marks, now_s = self._window, self._marks, self.timeline.seconds(evidence)
         if evidence is self.timeline.latest:
             turns = window.turns
             window.follow(evidence.vehicle, (self._odds, 0))
+            self._naming.follow(evidence.vehicle)
             self._prune(turns - window.turns)
         state, per_m = (self._odds.reshape(-1), self._details, window.turns), 1 / window.cell_m
         sensor = (evidence.origin_m - window.origin_m) * per_m
@@ -63,12 +68,12 @@ class OccupancyMap:
         else:
             risen = odds.apply_sweep(*state, marks.reshape(-1), found[:count], now_s)
         self._solid = np.concatenate([self._solid, risen])
-        if evidence.labels is not None:
-            odds.vote(*state, marks, view, self._class_ids(evidence.class_names)[evidence.labels])
         seen = (sensor, evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m)
         numbers = (window.cell_m, now_s, evidence.from_camera)
         odds.fade(*state, self._solid, seen, window.shape, numbers)
         self._prune()
+        if evidence.view:
+            self._naming.vote(evidence.view, self._details, self._solid)
 
     def space(self, ground: ElevationGrid | None) -> Space:
         """With no ground, everything is an obstacle. There must have been evidence."""
@@ -93,27 +98,20 @@ class OccupancyMap:
             classes = classify(rise_m, traversability, self._vehicle, window.cell_m)
             occupied |= (details["flags"] == odds.BY_LIDAR) & (rise_m < _LOW_M)
         voxels = (self._odds < 0).view(np.uint8)
-        named = np.where(details["votes"] > 0, details["label"], classes)
+        legend, under = self._naming.legend, self._naming.ground()
+        named = (
+            classes
+            if under is None
+            else self._naming.named(classes, details, under[tuple(cells.T[:2])])
+        )
         voxels.put(found[occupied], OCCUPIED + named[occupied])
-        names = tuple(self._class_names)
         grid = VoxelGrid(
-            latest.stamp_ns, latest.frame, window.origin_m, window.cell_m, voxels, names
+            latest.stamp_ns, latest.frame, window.origin_m, window.cell_m, voxels, legend.names
         )
         if ground and not self._vehicle.flies:
-            lay_ground(grid, ground)
-        return Space(grid, centres_m[occupied & (classes == OBSTACLE)])
+            lay_ground(grid, ground, under)
+        return Space(grid, centres_m[occupied & (classes == OBSTACLE)], legend, under)
 
     def _prune(self, back: int = 0) -> None:
         odds_flat = self._odds.reshape(-1)
         self._solid = odds.still_positive(odds_flat, self._solid, back % len(odds_flat))
-
-    def _class_ids(self, names: tuple[str, ...]) -> Bytes:
-        """From a segmenter's labels to this map's, as a table."""
-        self._class_names += [
-            name for name in dict.fromkeys(names) if name not in self._class_names
-        ]
-        if OCCUPIED + len(self._class_names) > UNLABELLED:
-            raise PerceptionError(f"a voxel cannot tell {len(self._class_names)} classes apart")
-        table = np.full(256, UNLABELLED, np.uint8)
-        table[: len(names)] = [self._class_names.index(name) for name in names]
-        return table

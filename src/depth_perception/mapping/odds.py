@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
 from depth_perception.mapping.rays import DOUBT, HIT, LEVELS, MISS, View, ray
 from depth_perception.mapping.sight import direction
-from depth_perception.semantics.classes import UNLABELLED
 
 DETAIL = np.dtype(
     [
@@ -34,7 +33,6 @@ _CAMERA_HIT, _CAMERA_MISS, _CAMERA_LEAST, _CAMERA_MOST = 10.0, -3, -9, 16.0
 _SHARP = 1.5  # A point whose sigma is this many voxels has half the weight of an exact one.
 _RECENT_S = 2.0  # For this long after a hit, a network's sky or the LiDAR's silence does not count.
 _PASSING_S, _GUESS_S = 0.5, 0.05
-_MOST_VOTES = 12
 
 
 @kernel
@@ -142,37 +140,6 @@ def spread_points(
                 unsure = (2 * sigma + abs(step)) * (abs(dz) / length + 0.05)
                 detail["seen_s"], detail["top"] = now_s, max(int((z - k - unsure) * LEVELS), -128)
     return np.array(risen), count
-
-
-@kernel
-def vote(
-    odds: Integers,
-    details: Details,
-    turns: int,
-    marks: Bytes,
-    view: View,
-    labels: Bytes,
-) -> None:
-    """A running majority, with one vote a voxel from each view. `marks` is left blank."""
-    sensor = view[0]
-    nx, ny, nz = marks.shape
-    voted, flat = [], marks.reshape(-1)
-    for n in range(len(labels)):
-        dx, dy, dz = ray(view, n)
-        x, y, z = sensor[0] + dx, sensor[1] + dy, sensor[2] + dz
-        if labels[n] == UNLABELLED or not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
-            continue
-        at = (int(x) * ny + int(y)) * nz + int(z)
-        if odds[at] > 0 and not flat[at]:
-            flat[at] = HIT
-            voted.append(at)
-            detail = details[_row(at, turns, len(odds))]
-            if not detail["votes"]:
-                detail["label"] = labels[n]
-            change = 1 if detail["label"] == labels[n] else -1
-            detail["votes"] = min(detail["votes"] + change, _MOST_VOTES)
-    for at in voted:
-        flat[at] = 0
 
 
 @kernel

@@ -27,6 +27,11 @@ class RollingWindow:
         """The corner with the least coordinates."""
         return self._corner * self.cell_m
 
+    def columns(self) -> "RollingWindow":
+        """A window of this one's x and y, which moves as this does."""
+        sides_m = tuple(side * self.cell_m for side in self.shape[:2])
+        return RollingWindow(self.cell_m, sides_m, self._ahead_m)
+
     def follow(self, vehicle: Vehicle, *layers: tuple[NDArray[Any], float]) -> None:
         """Move to the vehicle. Each layer moves too, and what comes into it takes its blank."""
         centre_m = (vehicle.position_m + self._ahead_m * vehicle.forward)[: len(self.shape)]

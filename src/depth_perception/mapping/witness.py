@@ -7,11 +7,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from depth_perception.arrays import Bytes, Floats, Mask, kernel
+from depth_perception.arrays import Floats, Mask, kernel
 from depth_perception.config import AUTO, NONE, Config
 from depth_perception.depth.depth_map import DepthMap
 from depth_perception.geometry.transforms import Transform, TransformBuffer
 from depth_perception.mapping.evidence import Evidence, Vehicle
+from depth_perception.mapping.label_view import LabelView
 from depth_perception.mapping.sight import COLUMNS, ROWS, nearest_returns, sight
 from depth_perception.sensors.calibration import static_links
 from depth_perception.sensors.ego_motion import Pose
@@ -81,25 +82,12 @@ class Witness:
         )
         return self._without_body(evidence, time_s)
 
-    def image(
-        self,
-        depth: DepthMap,
-        frame: Frame,
-        labels: Bytes | None = None,
-        class_names: tuple[str, ...] = (),
-    ) -> Evidence:
-        """At the pose of its own image, however late the depth is ready.
-
-        `labels` is an image of indices into `class_names`, of any size, with the depth's view.
-        """
+    def image(self, depth: DepthMap, frame: Frame, view: LabelView | None = None) -> Evidence:
+        """At the pose of its own image, however late the depth is ready."""
         camera, odom_from_camera = depth.camera, frame.odom_from_camera[:3, :3].astype(np.float32)
         surface = depth.surface(max(1, round((depth.depth_m.size / _CAMERA_POINTS) ** 0.5)))
         x, y, z = surface.points_m.T
         rays_m = surface.points_m @ odom_from_camera.T
-        if labels is not None:
-            u, v = x / z * camera.fx + camera.cx + 0.5, y / z * camera.fy + camera.cy + 0.5
-            rows, columns = v * labels.shape[0] / camera.height, u * labels.shape[1] / camera.width
-            labels = labels[rows.astype(int), columns.astype(int)]
         stride = max(1, int(min(camera.fx, camera.fy) * _SKY_STEP_RAD))
         sky = np.isposinf(depth.depth_m[::stride, ::stride]).astype(np.uint8)
         v, u = np.multiply(np.nonzero(cv2.erode(sky, np.ones((3, 3), np.uint8))), stride)
@@ -115,8 +103,7 @@ class Witness:
             sigma_m=surface.sigma_m * np.sqrt(x * x + y * y + z * z) / z,
             doubtful=np.zeros(len(rays_m), bool),
             sight_m=sight(nearest_returns(turn, rays_m), nearest_returns(turn, skyward) < np.inf),
-            labels=labels,
-            class_names=class_names,
+            view=view,
         )
         return self._without_body(evidence, None)
 
@@ -169,7 +156,7 @@ class Witness:
         keep &= np.isfinite(evidence.sigma_m)
         if keep.all():
             return evidence
-        each = ("rays_m", "sigma_m", "doubtful", *["labels"] * (evidence.labels is not None))
+        each = ("rays_m", "sigma_m", "doubtful")
         return replace(
             evidence, **{name: getattr(evidence, name).compress(keep, 0) for name in each}
         )

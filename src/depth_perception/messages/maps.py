@@ -8,6 +8,7 @@ from depth_perception.mapping.evidence import Evidence, Vehicle
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.mapping.sight import COLUMNS, ROWS
 from depth_perception.messages.depth import packed_rgb
+from depth_perception.messages.labels import decode_label_view, label_view
 from depth_perception.messages.standard import header, point, point_cloud, point_records
 from depth_perception.messages.typestore import make
 from depth_perception.semantics.classes import palette
@@ -33,8 +34,7 @@ def evidence(item: Evidence) -> Any:
         sigma_m=item.sigma_m,
         doubtful=item.doubtful.view(np.uint8),
         sight_m=item.sight_m.ravel(),
-        labels=np.empty(0, np.uint8) if item.labels is None else item.labels,
-        class_names=list(item.class_names),
+        view=[label_view(item.view)] if item.view else [],
     )
 
 
@@ -55,8 +55,7 @@ def decode_evidence(message: Any) -> Evidence:
         sigma_m=np.array(message.sigma_m),
         doubtful=np.array(message.doubtful).view(bool),
         sight_m=np.array(message.sight_m).reshape(COLUMNS, ROWS),
-        labels=np.array(message.labels) if message.class_names else None,
-        class_names=tuple(message.class_names),
+        view=next(map(decode_label_view, message.view), None),
     )
 
 

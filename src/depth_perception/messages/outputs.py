@@ -8,11 +8,13 @@ from typing import Any
 
 from depth_perception.config import NONE
 from depth_perception.depth.depth_map import DepthMap
+from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.evidence import Evidence
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.mapping.hazards import Hazards
 from depth_perception.mapping.speed import SpeedAdvice
-from depth_perception.messages import depth, maps, planner, standard
+from depth_perception.messages import depth, labels, maps, planner, standard
+from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
 
 NAMESPACE = "depth_perception"
@@ -53,6 +55,15 @@ OUTPUTS: dict[type, tuple[Output, ...]] = {
         Output("odometry", "nav_msgs/msg/Odometry", _odometry, "The pose in use"),
         Output("/tf", "tf2_msgs/msg/TFMessage", _tf, "That pose, if nobody else provides it"),
     ),
+    Transform: (
+        Output(
+            "/tf_static",
+            "tf2_msgs/msg/TFMessage",
+            lambda link: standard.transforms([link]),
+            "The camera's optical frame, if its images name one with x forward",
+            latched=True,
+        ),
+    ),
     DepthMap: (
         Output("depth/image_rect", _IMAGE, depth.image, "32FC1, m along z; NaN unknown, +Inf sky"),
         Output(
@@ -71,6 +82,17 @@ OUTPUTS: dict[type, tuple[Output, ...]] = {
             depth.status,
             "Model, back end, source of scale, fit residual, latency",
         ),
+    ),
+    LabelMap: (
+        Output("semantics/labels", _IMAGE, labels.image, "mono8, aligned with depth; 255 no label"),
+        Output(
+            "semantics/classes",
+            "depth_perception/msg/ClassNames",
+            labels.class_names,
+            "The name, kind and colour of each label",
+            latched=True,
+        ),
+        Output("semantics/preview", _IMAGE, labels.preview, "rgb8, in the voxels' colours"),
     ),
     Evidence: (
         Output(

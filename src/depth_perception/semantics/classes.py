@@ -26,9 +26,28 @@ CLASS_COLOURS = _Colours(
     }
 )
 GEOMETRIC_CLASSES = tuple(CLASS_COLOURS)
+CLASS_COLOURS.update(
+    sky=(205, 225, 245),
+    road=(110, 105, 115),
+    mud=(95, 60, 30),
+    water=(30, 100, 200),
+    soil=(185, 150, 110),
+    grass=(140, 200, 90),
+    tree=(40, 120, 50),
+    vegetation=(60, 150, 60),
+    person=(255, 0, 200),
+    truck=(255, 210, 0),
+)
 OBSTACLE, GROUND, OVERHANG, ROUGH_GROUND = range(len(GEOMETRIC_CLASSES))
 
 
 def palette(names: tuple[str, ...]) -> Bytes:
     """(N, 3) RGB."""
     return np.array([CLASS_COLOURS[name] for name in names], np.uint8)
+
+
+def coloured(labels: Bytes, names: tuple[str, ...]) -> Bytes:
+    """(..., 3) RGB; black where there is no label."""
+    table = np.zeros((256, 3), np.uint8)
+    table[: len(names)] = palette(names)
+    return table.take(labels, axis=0)

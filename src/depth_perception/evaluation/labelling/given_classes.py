@@ -9,7 +9,6 @@ import numpy as np
 from depth_perception.arrays import Bytes, Integers
 from depth_perception.config import EvaluationConfig
 from depth_perception.errors import PerceptionError
-from depth_perception.evaluation.classes import ClassSet
 from depth_perception.evaluation.sources import Source
 from depth_perception.evaluation.truth import HIDDEN_WITHIN_RAD
 from depth_perception.geometry.projection import project, visible
@@ -18,6 +17,7 @@ from depth_perception.recordings.array_files import read_image, reading
 from depth_perception.recordings.datasets.dataset import Dataset
 from depth_perception.recordings.frame_files import FrameFiles, only, stamp_names
 from depth_perception.recordings.reader import Record
+from depth_perception.semantics.class_set import ClassSet
 from depth_perception.sensors.clouds import Sweep, decode_sweep, point_records
 from depth_perception.sensors.frames import Frame
 from depth_perception.sensors.images import Picture

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from depth_perception.arrays import Bytes, Floats, Mask, kernel
-from depth_perception.evaluation.classes import GEOMETRIC
 from depth_perception.evaluation.labelling.ground import find_ground
 from depth_perception.geometry.poses import pose, transform
 from depth_perception.mapping.grids import FREE, OCCUPIED, UNKNOWN
 from depth_perception.recordings.annotation import IGNORED
+from depth_perception.semantics.class_set import GEOMETRIC
 from depth_perception.sensors.frames import PlacedSweep
 
 _MOST_RAYS = 150_000

@@ -8,7 +8,6 @@ import numpy as np
 
 from depth_perception.arrays import Mask
 from depth_perception.config import Config
-from depth_perception.evaluation.classes import GEOMETRIC
 from depth_perception.evaluation.labelling.given_classes import GivenClasses, LabelledSweep
 from depth_perception.evaluation.labelling.movers import View, moving
 from depth_perception.evaluation.labelling.registration import Registration
@@ -17,6 +16,7 @@ from depth_perception.evaluation.sources import Source, played
 from depth_perception.evaluation.truth import LidarTruth, Truth
 from depth_perception.geometry.poses import invert
 from depth_perception.geometry.transforms import SECOND_NS
+from depth_perception.semantics.class_set import GEOMETRIC
 from depth_perception.sensors.frames import Frame, PlacedSweep
 
 _WITNESSES_S = (0.3, 0.7, 1.4)  # A sweep is compared with those this long before and after it.

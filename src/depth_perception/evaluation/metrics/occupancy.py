@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
-from depth_perception.evaluation.classes import ClassSet
 from depth_perception.geometry.poses import invert, transform
 from depth_perception.mapping.grids import FREE, OCCUPIED, UNKNOWN
 from depth_perception.recordings.annotation import IGNORED, Voxels
+from depth_perception.semantics.class_set import ClassSet
 
 _EMPTY = (UNKNOWN, FREE)
 _Kind = int | str  # One of _EMPTY, or a class

@@ -80,7 +80,7 @@ def depth_panels(
         return shaded
 
     def at_truth(colours: Bytes) -> Bytes:
-        return _dots(
+        return dots(
             dim, truth.row, truth.column, colours, round(dim.shape[1] / 500) * (dense_m is None)
         )
 
@@ -89,10 +89,10 @@ def depth_panels(
     edges = depth_edges(depth_m, max_m)
     true_edges = None if dense_m is None else depth_edges(dense_m, max_m)
     panels = [
-        _panel("Image", rgb),
-        _panel("Depth, m", by_depth(depth_m), "depth", ticks),
-        _panel("Truth, m", at_truth(by_depth(truth.depth_m)), "depth", ticks),
-        _panel(
+        panel("Image", rgb),
+        panel("Depth, m", by_depth(depth_m), "depth", ticks),
+        panel("Truth, m", at_truth(by_depth(truth.depth_m)), "depth", ticks),
+        panel(
             "Error; red is too far",
             at_truth(_shade(0.5 + error / (2 * _MOST_ERROR), "error")),
             "error",
@@ -102,7 +102,7 @@ def depth_panels(
     ]
     if relative_sigma is not None and np.isfinite(relative_sigma).any():
         shaded = _shade(relative_sigma / _MOST_SIGMA, "sigma")
-        panels.append(_panel("Sigma", shaded, "sigma", ["0", "15%", "30%"]))
+        panels.append(panel("Sigma", shaded, "sigma", ["0", "15%", "30%"]))
     return panels
 
 
@@ -121,14 +121,14 @@ def ground_panels(grid: ElevationGrid, true_m: Floats, camera_m: Floats) -> list
 
     def at_truth(values: Floats, scale: str) -> Bytes:
         dot = int(len(z_m) < 0.1 * height_m.size)
-        return _from_above(_dots(blank, i, j, _shade(values, scale), dot), place)
+        return _from_above(dots(blank, i, j, _shade(values, scale), dot), place)
 
     mapped = _from_above(_shade((height_m - low_m) / (high_m - low_m), "height"), place)
     error = 0.5 + (height_m[i, j] - z_m) / (2 * _MOST_ERROR_M)
     return [
-        _panel(f"Map, m above the camera; {side}", mapped, "height", ticks),
-        _panel("Truth", at_truth((z_m - low_m) / (high_m - low_m), "height"), "height", ticks),
-        _panel(
+        panel(f"Map, m above the camera; {side}", mapped, "height", ticks),
+        panel("Truth", at_truth((z_m - low_m) / (high_m - low_m), "height"), "height", ticks),
+        panel(
             "Error; red is too high", at_truth(error, "error"), "error", ["-0.2 m", "0", "+0.2 m"]
         ),
     ]
@@ -161,7 +161,7 @@ def space_panels(
             if 0 <= code - OCCUPIED < len(names)
         }
         legend = {name: colour for name, colour in colours.items() if name in present}
-        return _panel(caption, _from_above(table[shown], place), legend=legend | {"free": _SEEN})
+        return panel(caption, _from_above(table[shown], place), legend=legend | {"free": _SEEN})
 
     solid, true_solid = _solid(codes), _solid(true.codes)
     wrong, missed = (solid & (true.codes == FREE)).sum(axis=2), (true_solid & ~solid).sum(axis=2)
@@ -177,7 +177,7 @@ def space_panels(
             of_predicted,
         ),
         top("Truth", true.codes, true.class_names, of_true),
-        _panel(
+        panel(
             "Most observed voxels of a column are in", _from_above(verdicts, place), legend=legend
         ),
     ]
@@ -194,7 +194,7 @@ def _agreement(caption: str, dim: Bytes, predicted: Mask, true: Mask | None) -> 
     if true is not None:
         drawn[true], drawn[true & predicted] = _TRUE_ONLY, _BOTH
         legend |= {"true": _TRUE_ONLY, "both": _BOTH}
-    return _panel(caption, drawn, legend=legend)
+    return panel(caption, drawn, legend=legend)
 
 
 def _shade(shares: Floats, scale: str) -> Bytes:
@@ -202,7 +202,7 @@ def _shade(shares: Floats, scale: str) -> Bytes:
     return np.vstack([SCALES[scale], _BLANK]).astype(np.uint8)[index]
 
 
-def _dots(ground: Bytes, row: Integers, column: Integers, colours: Bytes, extra_px: int) -> Bytes:
+def dots(ground: Bytes, row: Integers, column: Integers, colours: Bytes, extra_px: int) -> Bytes:
     drawn = ground.copy()
     for down, right in np.ndindex(extra_px + 1, extra_px + 1):
         at = (
@@ -222,7 +222,7 @@ def _from_above(rgb: Bytes, camera: Floats) -> Bytes:
     return rgb
 
 
-def _panel(
+def panel(
     caption: str,
     rgb: Bytes,
     scale: str = "",
@@ -241,4 +241,4 @@ def distribution_panel(caption: str, counts: list[list[int]], edges_m: list[floa
     """Each band of image rows is scaled to its own most common depth."""
     shares = np.array(counts) / np.max(counts, axis=1, keepdims=True).clip(1)
     rgb = _shade(shares, "sigma").repeat(8, axis=0).repeat(12, axis=1)
-    return _panel(caption, rgb, ticks=[f"{edge_m:g} m" for edge_m in edges_m[:: len(edges_m) // 4]])
+    return panel(caption, rgb, ticks=[f"{edge_m:g} m" for edge_m in edges_m[:: len(edges_m) // 4]])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 IMAGE = "framing/image"
 INVERSE_DEPTH = "framing/inverse_depth"
 SKY = "framing/sky"
+LABELS = "framing/labels"
 # Depths are raised to this before they are inverted.
 MIN_DEPTH = 1e-3
 

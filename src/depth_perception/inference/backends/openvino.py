@@ -61,6 +61,12 @@ def reference(graph: "onnx.ModelProto") -> Lane:
     return _lane(_compile(graph, "fp32"))
 
 
+def output_shape(graph: "onnx.ModelProto", name: str) -> list[int]:
+    """Without running it. A side that depends on the image's content is -1."""
+    sides = _core.read_model(graph.SerializeToString()).output(name).get_partial_shape()
+    return [side.get_length() if side.is_static else -1 for side in sides]
+
+
 def build(graph: "onnx.ModelProto", precision: str, path: Path) -> None:
     stream = io.BytesIO()
     _compile(graph, precision).export_model(stream)

@@ -8,13 +8,13 @@ import torch
 from depth_perception.arrays import Bytes
 from depth_perception.config import AUTO
 from depth_perception.inference import hub
-from depth_perception.inference.backends import INVERSE_DEPTH, MIN_DEPTH, SKY, Lane, Outputs
+from depth_perception.inference.backends import INVERSE_DEPTH, LABELS, MIN_DEPTH, SKY, Lane, Outputs
 from depth_perception.inference.backends.choice import has_nvidia_gpu
 from depth_perception.inference.card import Card
 from depth_perception.inference.framing import FILL_RGB, Framing, gain_and_offset
 from depth_perception.inference.verify import CHECK_IMAGE, Verdict, first_sound, read_image
 from depth_perception.networks.half import HalfPrecision
-from depth_perception.networks.pretrained import load_pretrained
+from depth_perception.networks.pretrained import load_pretrained, load_segmenter
 
 _LANES = 2
 _WARM_UPS = 3
@@ -37,17 +37,17 @@ class Framed(torch.nn.Module):
         image = rgb.permute(2, 0, 1)[None].float()
         image = functional.interpolate(image, framing.samples, mode="bilinear")
         image = functional.avg_pool2d(image, framing.pooling) - fill
-        depth = self.network(functional.pad(image, (left, right, top, bottom)) * gain + offset)[
-            None
-        ]
+        maps = self.network(functional.pad(image, (left, right, top, bottom)) * gain + offset)
+        maps = maps[None] if card.gives_depth else maps
         if any(framing.margins):
-            depth = functional.interpolate(depth, framing.network, mode="bilinear")
-            depth = depth[..., top : top + framing.content[0], left : left + framing.content[1]]
-        outputs = {
-            INVERSE_DEPTH: depth if card.output == "disparity" else 1 / depth.clamp(MIN_DEPTH)
-        }
+            maps = functional.interpolate(maps, framing.network, mode="bilinear")
+            maps = maps[..., top : top + framing.content[0], left : left + framing.content[1]]
+        if not card.gives_depth:
+            card.check_channels(maps.shape[1])
+            return {LABELS: maps.argmax(1, keepdim=True).int()}
+        outputs = {INVERSE_DEPTH: maps if card.output == "disparity" else 1 / maps.clamp(MIN_DEPTH)}
         if sky := card.sky:
-            outputs[SKY] = depth < sky.below if sky.above is None else depth > sky.above
+            outputs[SKY] = maps < sky.below if sky.above is None else maps > sky.above
         return outputs
 
 
@@ -91,7 +91,10 @@ def load_module(card: Card, framing: Framing, precision: str) -> tuple[list[Lane
     if on_gpu:
         torch.cuda.init()  # type: ignore[no-untyped-call]
     fixed = None if card.size.rule == "aspect" else framing.network
-    network = load_pretrained(hub.fetch(card.source), fixed, attention=None)
+    folder = hub.fetch(card.source)
+    network = (
+        load_pretrained(folder, fixed, None) if card.gives_depth else load_segmenter(folder, None)
+    )
     reference = cpu_lane(Framed(network, card, framing))
     image = read_image(CHECK_IMAGE, framing.image)
 

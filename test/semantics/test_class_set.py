@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from depth_perception.errors import PerceptionError
-from depth_perception.evaluation.classes import GEOMETRIC, ClassSet
+from depth_perception.semantics.class_set import GEOMETRIC, ClassSet
 
 MAP = ("drivable ground", "rough ground", "obstacle", "overhang")
 

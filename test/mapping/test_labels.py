@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from mapping.yard import CAMERA, Yard, box
+
+POST = box((10, 10.4), (-0.6, 0.6), (0, 2))
+LEFT_AND_RIGHT = [[0, 1]]
+
+
+def look(yard, view):
+    return yard.map(yard.sweep(), replace(yard.image(), view=view))
+
+
+def test_labels_name_the_voxels_but_call_no_obstacle_a_road():
+    yard = Yard(POST)
+    look(yard, yard.view(LEFT_AND_RIGHT, "person", "road"))
+    assert [yard.voxel(10.1, y, 1.5) for y in (0.3, -0.3)] == ["person", "obstacle"]
+    assert yard.cost((10.1, 0.3), (10.1, -0.3)).tolist() == [100, 100]
+    assert "road" in {yard.voxel(8.1, -2.1, z) for z in (-0.1, 0.1)}
+
+
+def test_what_is_hidden_keeps_its_geometric_class():
+    yard = Yard(box((14, 14.4), (-0.4, 0.4), (0, 1))).drive(3)
+    yard.boxes.append(POST)
+    look(yard, yard.view([[0]], "truck"))
+    assert [yard.voxel(x, 0.1, 0.7) for x in (10.1, 14.1)] == ["truck", "obstacle"]
+
+
+@pytest.mark.parametrize(("name", "cost"), [("muddy", 60), ("puddle", 90), ("grass", 0)])
+def test_mud_and_water_cost_more_and_stay_where_they_were_seen(name, cost):
+    yard = Yard(shift_m=(0, 0, 0.1)).drive(2)
+    look(yard, yard.view(LEFT_AND_RIGHT, name, "road"))
+    assert yard.cost((12, 2), (12, -2)).tolist() == [cost, 0]
+    assert yard.drive(4, 2.5).cost((12, 2), (12, -2)).tolist() == [cost, 0]
+    assert yard.voxel(12.1, 2.1, 0.1) == name
+    yard.pipeline.witness.reset()
+    assert yard.drive(2).cost((18, 2)) == 0
+
+
+def test_water_can_be_made_a_hazard():
+    yard = Yard(settings={"semantics.water_cost": 100}).drive(2)
+    assert not len(yard.hazards.obstacles_m())
+    look(yard, yard.view(LEFT_AND_RIGHT, "water", "road"))
+    assert yard.cost((12, 2), (12, -2)).tolist() == [100, 0]
+    assert yard.hazards.obstacles_m()[:, 1].min() > -0.3
+
+
+def test_late_labels_land_at_their_own_pose():
+    yard, labels = Yard().drive(2), np.zeros((CAMERA.height, 1))
+    labels[110:130] = 1  # The ground from x = 8 to 11.9
+    view = yard.view(labels, "road", "mud")
+    look(yard.drive(3, 1.0), view)
+    assert yard.cost((7.5, 0), (8.5, 0), (11.3, 0), (12.6, 0)).tolist() == [0, 60, 60, 0]
+
+
+def test_noisy_labels_are_fused_over_time():
+    yard, random, right = Yard(POST), np.random.default_rng(0), []
+    face = [(10.1, y, z) for y in np.arange(-0.5, 0.6, 0.2) for z in np.arange(0.5, 2, 0.2)]
+    for _ in range(10):
+        labels = random.choice(4, (CAMERA.height, CAMERA.width), p=[0.61, 0.13, 0.13, 0.13])
+        look(yard, yard.view(labels, "rock", "truck", "tree", "person"))
+        right.append(np.mean([yard.voxel(*place) == "rock" for place in face]))
+    assert right[0] < 0.75 < 0.85 < right[-1]
