@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from depth_perception.cli import console
+from depth_perception.cli.run import Segmenter
 
 if TYPE_CHECKING:
     from depth_perception.evaluation.score import Failure, Score
@@ -31,6 +32,7 @@ def evaluate(
     model: Annotated[
         list[str] | None, typer.Option(help=f"{console.MODEL_HELP} Repeats.", show_default="auto")
     ] = None,
+    segmenter: Segmenter = None,
     predictions: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="Saved depth or occupancy, scored as a model. Repeats."),
@@ -69,9 +71,8 @@ def evaluate(
         "classes": classes,
         "class_files": class_files,
     }
-    settings = console.settings(
-        config, overrides, {f"evaluation.{k}": v for k, v in options.items()}
-    )
+    given = {f"evaluation.{name}": value for name, value in options.items()}
+    settings = console.settings(config, overrides, given | {"semantics.model": segmenter})
     limits = parse_thresholds(",".join([settings.evaluation.fail_if, *(fail_if or ())]))
     entries = [{"model.name": name} for name in model or ()]
     entries += [{"evaluation.predictions": folder} for folder in predictions or ()]

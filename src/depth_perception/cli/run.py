@@ -8,6 +8,11 @@ import typer
 
 from depth_perception.cli import console
 
+Segmenter = Annotated[
+    str | None,
+    typer.Option(help="A segmenter from `models`, a card's path, or none.", show_default="auto"),
+]
+
 
 class MapForm(str, Enum):
     CLOUD = "cloud"
@@ -18,6 +23,7 @@ def run(
     bag: Annotated[Path, typer.Argument(help="A ROS 2 bag's folder or file, or a ROS 1 bag.")],
     out: console.Out,
     model: console.Model = None,
+    segmenter: Segmenter = None,
     config: console.ConfigFile = None,
     overrides: console.Overrides = None,
     save_map: Annotated[
@@ -30,7 +36,9 @@ def run(
     from depth_perception.recordings.drive_map import DriveMap
     from depth_perception.recordings.reader import Bag
 
-    settings = console.settings(config, overrides, {"model.name": model})
+    settings = console.settings(
+        config, overrides, {"model.name": model, "semantics.model": segmenter}
+    )
     drive_map = DriveMap(mesh=save_map is MapForm.MESH) if save_map else None
     with (
         Bag(bag, settings) as source,

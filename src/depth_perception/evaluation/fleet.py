@@ -14,18 +14,19 @@ from typing import Any
 from depth_perception import __version__
 from depth_perception.config import Config
 from depth_perception.errors import PerceptionError
-from depth_perception.evaluation.classes import ClassSet
 from depth_perception.evaluation.offline import score_bag
 from depth_perception.evaluation.report import write_report
 from depth_perception.evaluation.score import Failure, Score
 from depth_perception.files import check_output, output_folder, scratch_folder
-from depth_perception.inference.loader import check_model
+from depth_perception.inference.loader import check_models
 from depth_perception.recordings.offline import OnProgress
+from depth_perception.semantics.class_set import ClassSet
 
 _log = logging.getLogger(__name__)
 _FINISHED = ".depth_perception.finished"  # `output_folder` leaves such names alone.
+_CARDS = ("model.name", "semantics.model")
 _PATHS = (
-    *("model.name", "model.calibration", "depth.fusion"),
+    *(*_CARDS, "model.calibration", "depth.fusion"),
     *(f"evaluation.{name}" for name in ("truth", "classes", "class_files", "predictions")),
 )
 _NAMES = ("auto", "none", "exact", "semantickitti", "rellis", "")
@@ -53,14 +54,15 @@ class Job:
         return {
             name: path.absolute()
             for name, path in named.items()
-            if (path.is_file() if name == "model.name" else path.exists())
+            if path.exists()
+            and (name not in _CARDS or path.is_file() or (path / "card.yaml").exists())
         }
 
     def key(self, out: Path) -> str:
         """It changes with anything that the score depends on."""
         source, files = self.input.expanduser().resolve(), self.files()
         paths = [source.parent if source.name == "metadata.yaml" else source, *files.values()]
-        if card := files.get("model.name"):
+        for card in (files[name] for name in _CARDS if name in files and files[name].is_file()):
             paths += sorted([*card.parent.glob("*.onnx*"), *card.parent.glob("*.safetensors")])
         settings = self.config.updated({"evaluation.fail_if": ""}).flat()
         digest = sha256(json.dumps([__version__, str(self.input), settings]).encode())
@@ -85,7 +87,7 @@ def evaluate(
     for job in jobs:  # A mistake in the last job should not show only after hours.
         ClassSet(job.config.evaluation.classes)
         if not scheduler and not job.config.evaluation.predictions:
-            check_model(job.config.model)
+            check_models(job.config)
     keyed = {job.key(out): job for job in jobs}
     outcomes: dict[str, Score | Failure] = {
         key: score for key in keyed if (score := _finished(out / _FINISHED / f"{key}.json"))

@@ -8,13 +8,13 @@ from scipy.spatial.transform import Rotation
 from depth_perception.arrays import Floats
 from depth_perception.config import AUTO, Config
 from depth_perception.errors import BadMessageError
-from depth_perception.evaluation.classes import SEMANTICKITTI, ClassSet
 from depth_perception.evaluation.depth_scores import Estimate
 from depth_perception.evaluation.references import References
 from depth_perception.geometry.poses import invert, pose
 from depth_perception.recordings.annotation import Voxels
 from depth_perception.recordings.datasets import unscenes3d
 from depth_perception.recordings.predictions import Predictions
+from depth_perception.semantics.class_set import SEMANTICKITTI, ClassSet
 from depth_perception.sensors.frames import Frame
 from depth_perception.sensors.problems import Problems
 
