@@ -49,17 +49,18 @@ class Pipeline:
             logging.getLogger(__name__).warning(notice)
         self._depth = DepthEstimator(self.config, network, notice)
 
+    def load_segmenter(self) -> None:
+        """The same for `segment`. Its engine is built or loaded with the first frame."""
+        network = load_segmenter(self.config)
+        self._segmentation = network and Segmentation(self.config, network)
+
     def sense(self, sample: Sample | None) -> list[Pose | Transform | Evidence | Frame]:
         """Take one sample, or None at the end of a recording, and give what is now complete."""
-        if isinstance(sample, Transform):
-            self.witness.mount(sample)
         placed = self._rig.add(sample)
         return [self.witness.sweep(it) if isinstance(it, PlacedSweep) else it for it in placed]
 
     def segment(self, frame: Frame) -> list[LabelMap]:
         """Of a frame that `estimate` gets too. That takes up the labels whenever they are ready."""
-        if not self._segmentation and (network := load_segmenter(self.config)):
-            self._segmentation = Segmentation(self.config, network)
         if not self._segmentation or not self._segmentation.is_due(frame):
             return []
         self._labels.expect(frame.picture.stamp_ns)
@@ -102,6 +103,8 @@ class Pipeline:
         """All the steps in turn, dropping nothing. Maps come once for each sweep and its depth."""
         for sensed in self.sense(sample):
             if self.segments and isinstance(sensed, Frame):
+                if not self._segmentation:
+                    self.load_segmenter()
                 yield from self.segment(sensed)
             for item in self.estimate(sensed) if isinstance(sensed, Frame) else [sensed]:
                 if not isinstance(item, Evidence):

@@ -1,15 +1,12 @@
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mapping.yard import SENSOR_M, Yard, box
+from mapping.yard import Yard, box
 
 from depth_perception.config import load_config
-from depth_perception.geometry.poses import pose
-from depth_perception.geometry.transforms import Transform
 
 WALL = box((20.05, 21), (-30, 30), (0, 9))
 POST = box((10.05, 10.6), (-0.4, 0.4), (0, 3))
@@ -66,20 +63,6 @@ def test_camera_evidence_is_spread_by_its_sigma_and_a_guess_marks_nothing():
 def test_the_vehicles_own_body_is_no_obstacle():
     yard = Yard(box((2.3, 2.65), (-1, 1), (1, 1.75))).drive(2)
     assert not len(yard.hazards.space.obstacles_m)
-
-
-def test_a_cloud_in_the_base_frame_has_its_rays_start_at_the_lidar():
-    yard = Yard(POST)
-    for child, place_m in (("gnss", (0, 0, 3)), ("os_lidar", SENSOR_M)):
-        yard.pipeline.witness.mount(
-            Transform(0, "base_link", child, pose(np.eye(3), place_m), True)
-        )
-    placed = yard.placed()
-    sweep, rays_m = replace(placed.sweep, frame="base_link"), placed.rays_m + SENSOR_M.astype("f4")
-    moved = replace(placed, sweep=sweep, origin_m=np.zeros(3), rays_m=rays_m)
-    evidence = yard.pipeline.witness.sweep(moved)
-    np.testing.assert_allclose(evidence.origin_m, SENSOR_M)
-    np.testing.assert_allclose(evidence.rays_m, placed.rays_m, atol=1e-4)
 
 
 def test_a_craft_is_centred_in_its_map_and_the_ground_is_an_obstacle_to_it():

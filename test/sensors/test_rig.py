@@ -146,7 +146,7 @@ def test_a_lidar_on_another_clock_is_never_paired_and_the_gap_is_named(samples):
     ]
     outcome = Outcome([s for s in late if not is_tf(s)], {"motion.source": "none"})
     assert not any(frame.lidar for frame in outcome.frames)
-    assert " 35.8" in outcome.problems.causes["image without LiDAR"]
+    assert "lidar.time_offset_s to about -36.8" in outcome.problems.causes["clock gap"]
 
 
 def test_a_looping_bag_starts_a_new_epoch_and_keeps_its_static_transforms(samples):

@@ -1,12 +1,12 @@
 """Every setting, once: the source of the YAML presets, ROS parameters and CLI overrides."""
 
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Final, Literal
 
-import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 
 from depth_perception.config.evaluation import EvaluationConfig as EvaluationConfig
@@ -16,6 +16,7 @@ from depth_perception.config.terrain import ElevationConfig as ElevationConfig
 from depth_perception.config.terrain import OccupancyConfig as OccupancyConfig
 from depth_perception.config.terrain import PlannerConfig as PlannerConfig
 from depth_perception.config.terrain import VehicleConfig as VehicleConfig
+from depth_perception.config.yaml_file import read_yaml as read_yaml
 from depth_perception.errors import PerceptionError
 from depth_perception.files import share_folder
 
@@ -28,13 +29,45 @@ def _topic(carries: str) -> Any:
     return Field(AUTO, min_length=1, description=f"{carries}; `auto` finds it by type, or `none`")
 
 
+def _offset(stamps: str) -> Any:
+    return number(0.0, -4e9, 4e9, f"Added to the stamps of {stamps}")
+
+
+def words(listed: object) -> list[str]:
+    """The items of a list, or of a text that has commas, spaces or brackets between them."""
+    return re.findall(r"[^\s,;\[\]'\"]+", str(listed))
+
+
 class Topics(Section):
     image: str = _topic("Image or CompressedImage topic")
     camera_info: str = _topic("CameraInfo topic")
-    lidar: str = _topic("PointCloud2 or Livox CustomMsg topic")
+    lidar: str = _topic("PointCloud2 or Livox CustomMsg topic, or a list of them")
     imu: str = _topic("Imu topic")
     odometry: str = _topic("Odometry topic")
     range: str = _topic("Range topic of a rangefinder")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> object:
+        if not isinstance(value, str | list | tuple):
+            return value
+        names = [n.lower() if n.lower() in (AUTO, NONE) else n.rstrip("/") for n in words(value)]
+        names = list(dict.fromkeys(names))
+        if len(names) > 1 and {AUTO, NONE} & set(names):
+            raise ValueError("a list holds only names of topics")
+        return ",".join(names)
+
+    @field_validator("image", "camera_info", "imu", "odometry", "range")
+    @classmethod
+    def _single(cls, value: str) -> str:
+        if "," in value:
+            raise ValueError("name one topic; only topics.lidar takes several")
+        return value
+
+    @property
+    def lidars(self) -> list[str]:
+        """The LiDAR topics that are named."""
+        return [] if self.lidar in (AUTO, NONE) else self.lidar.split(",")
 
 
 class Frames(Section):
@@ -44,6 +77,14 @@ class Frames(Section):
         "",
         description="Links to add or replace: `parent child x y z qx qy qz qw; ...`",
     )
+    lidar: str = Field(
+        "", description="Each LiDAR's own frame, for clouds sent in another; empty goes by names"
+    )
+
+    @field_validator("static", "lidar", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> object:
+        return "; ".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 class ModelConfig(Section):
@@ -65,17 +106,34 @@ class CameraConfig(Section):
         AUTO, description="`auto` takes a topic named like `image_rect` as rectified already"
     )
     height_m: float = number(0.0, 0, 50, "Above the ground; 0 takes it from the transforms")
+    time_offset_s: float = _offset("the camera")
 
 
 class LidarConfig(Section):
-    time_offset_s: float = number(0.0, -4e9, 4e9, "Added to the LiDAR's stamps")
+    time_offset_s: float = _offset("the LiDAR")
+    further_offsets_s: str = Field(
+        "", description="A list of the same for the second LiDAR and on; empty takes the first's"
+    )
     min_range_m: float = number(1.0, 0.05, 20, "Nearer returns are the vehicle's own body")
     max_gap_s: float = number(0.15, 0.01, 2, "Longest time between an image and its sweep")
+
+    @field_validator("further_offsets_s", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> str:
+        offsets_s = [float(word) for word in words(value)]
+        if not all(abs(offset_s) <= 4e9 for offset_s in offsets_s):
+            raise ValueError("each must be a number of seconds")
+        return ",".join(map(str, offsets_s))
 
 
 class MotionConfig(Section):
     source: Literal["auto", "tf", "odometry", "lidar", "none"] = Field(
         AUTO, description="Where the pose comes from; `auto` takes the first of these that works"
+    )
+    time_offset_s: float = _offset("`/tf` and the Odometry topic")
+    imu_time_offset_s: float = _offset("the IMU")
+    max_delay_s: float = number(
+        0.75, 0.2, 10, "A sensor whose stamps lag or lead the others' by more is on another clock"
     )
 
 
@@ -108,11 +166,14 @@ class Config(Section):
         """A copy with settings replaced; `values` is nested or has dotted names."""
         nested = self.model_dump()
         for name, value in _flatten(values):
+            # A section whose lines are all commented out, or a text that is left blank.
+            if value is None and name in nested:
+                continue
             if name not in SETTINGS:
                 nearest = get_close_matches(name, SETTINGS, n=1, cutoff=0)[0]
                 raise PerceptionError(f"unknown setting '{name}'; the nearest is '{nearest}'")
             section, key = name.split(".")
-            nested[section][key] = value
+            nested[section][key] = "" if value is None else value
         try:
             return Config.model_validate(nested)
         except ValidationError as error:
@@ -137,20 +198,8 @@ def describe(error: ValidationError) -> str:
     first = error.errors()[0]
     name = ".".join(map(str, first["loc"]))
     value = "" if isinstance(first["input"], dict) else f" = {first['input']!r}"
-    return f"{name}{value}: {first['msg']}" if name else first["msg"]
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """The mapping in a file that a user wrote."""
-    try:
-        content = yaml.safe_load(path.expanduser().read_bytes())
-    except OSError as error:
-        raise PerceptionError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise PerceptionError(f"{path} is not YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict | None):
-        raise PerceptionError(f"{path} must hold 'name: value' pairs")
-    return content or {}
+    cause = first["msg"].removeprefix("Value error, ")
+    return f"{name}{value}: {cause}" if name else cause
 
 
 def load_config(source: str | Path, base: Config | None = None) -> Config:

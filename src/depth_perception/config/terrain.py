@@ -1,14 +1,21 @@
 """The settings of the maps, of the vehicle that drives on them, and of its planner."""
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from depth_perception.config.section import Section, number
+from depth_perception.config.size_limits import MOST_CELLS, MOST_VOXELS
 
 
 class ElevationConfig(Section):
     cell_m: float = number(0.1, 0.05, 2, "Side of a cell")
     size_m: float = number(64.0, 4, 200, "Side of the grid")
     ahead_m: float = number(16.0, 0, 100, "How far ahead of the vehicle the grid is centred")
+
+    @model_validator(mode="after")
+    def _fits(self) -> "ElevationConfig":
+        if (cells := round(self.size_m / self.cell_m) ** 2) > MOST_CELLS:
+            raise ValueError(f"size_m and cell_m make {cells:,} cells; the limit is {MOST_CELLS:,}")
+        return self
 
 
 class OccupancyConfig(Section):
@@ -19,6 +26,14 @@ class OccupancyConfig(Section):
     save_folder: str = Field(
         "~/.ros/depth_perception/maps", min_length=1, description="Where `save_maps` writes"
     )
+
+    @model_validator(mode="after")
+    def _fits(self) -> "OccupancyConfig":
+        if (voxels := round(self.size_m**2 * self.height_m / self.voxel_m**3)) > MOST_VOXELS:
+            raise ValueError(
+                f"size_m, height_m and voxel_m make {voxels:,} voxels; the limit is {MOST_VOXELS:,}"
+            )
+        return self
 
 
 class VehicleConfig(Section):

@@ -23,7 +23,7 @@ class RingSplit:
         if self._config.no_lidar:
             return np.zeros(len(sweep.points_m), bool)
         if ring is None or not ring.any():  # Some drivers fill the field with zeros.
-            x, y, z = sweep.points_m.T
+            x, y, z = sweep.as_sent_m.T
             elevation_deg = np.degrees(np.arctan2(z, np.hypot(x, y)))
             if self._edges_deg is None:
                 enough = len(elevation_deg) >= _LEAST_POINTS

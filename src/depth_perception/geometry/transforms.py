@@ -9,7 +9,8 @@ from depth_perception.arrays import Floats
 from depth_perception.geometry.poses import interpolate, invert
 
 SECOND_NS = 1_000_000_000
-TIME_JUMP_NS = SECOND_NS  # A stamp this far before the last one means that time has started anew.
+# A stamp this far before the last one means that time has started anew.
+TIME_JUMP_NS = 3 * SECOND_NS // 10
 _HISTORY_NS = 10 * SECOND_NS
 _MAX_GAP_NS = 2 * SECOND_NS
 _MAX_EXTRAPOLATION_NS = SECOND_NS // 4
@@ -93,6 +94,14 @@ class TransformBuffer:
                 edge = Track(f"'{child}' in '{parent}'")
             edge.add(transform.stamp_ns, transform.parent_from_child)
         self._parents[child], self._edges[child] = parent, edge
+
+    def __contains__(self, frame: str) -> bool:
+        return frame in self._parents or frame in self._parents.values()
+
+    def fixed_to(self, frame: str) -> list[str]:
+        """All the frames of its rigid body, itself among them."""
+        top = self.body(frame)[0]
+        return [top, *(each for each in self._parents if each != top and self.body(each)[0] == top)]
 
     def ancestors(self, frame: str) -> list[str]:
         """`frame`, its parent, and so on to the root."""

@@ -1,6 +1,5 @@
 """Sweeps and depth maps become evidence."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +9,9 @@ import numpy as np
 from depth_perception.arrays import Floats, Mask, kernel
 from depth_perception.config import AUTO, NONE, Config
 from depth_perception.depth.depth_map import DepthMap
-from depth_perception.geometry.transforms import Transform, TransformBuffer
 from depth_perception.mapping.evidence import Evidence, Vehicle
 from depth_perception.mapping.label_view import LabelView
 from depth_perception.mapping.sight import COLUMNS, ROWS, nearest_returns, sight
-from depth_perception.sensors.calibration import static_links
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.frames import Frame, PlacedSweep
 from depth_perception.sensors.problems import Problems
@@ -25,7 +22,6 @@ _LEAST_ANSWERED = 0.05  # Of the directions that ever have. A ground vehicle alw
 _MOVED_M = 0.5
 _SKY_STEP_RAD = 0.01  # Finer than any direction of a sight.
 _UNDERSIDE_M = 0.1  # Above the base frame. What is lower is the ground under the vehicle.
-_LIDAR_NAME = re.compile("lidar|laser|velo|livox|ouster|os\\d?_|hesai|pandar", re.IGNORECASE)
 
 
 class Witness:
@@ -33,33 +29,20 @@ class Witness:
 
     def __init__(self, config: Config, problems: Problems) -> None:
         self._body, self._base, self._problems = config.vehicle, config.frames.base, problems
-        self._mounts = TransformBuffer()
-        self._mounted: set[str] = set()
         self._scanned: dict[str, Mask] = {}  # By LiDAR: the directions that have ever answered.
         self._resets = 0
         self._needs_lidar = config.topics.lidar not in (AUTO, NONE)
         self._start: Pose | None = None
         self._moved = False
-        self._given = static_links(config.frames.static)
-        for link in self._given.values():
-            self.mount(link)
 
     def reset(self) -> None:
         """Later evidence begins new maps, wherever they are kept."""
         self._needs_lidar, self._start, self._moved = False, None, False
         self._resets += 1
 
-    def mount(self, link: Transform) -> None:
-        if link.static and self._given.get(link.child, link) is link:
-            self._mounts.add(link)
-            self._mounted.add(link.child)
-
     def sweep(self, placed: PlacedSweep) -> Evidence:
         sweep, pose = placed.sweep, placed.pose
         origin_m, rays_m = placed.origin_m, placed.rays_m
-        if sweep.frame == self._base:
-            lever_m = pose.link.parent_from_child[:3, :3] @ self._lidar_in_base(sweep.stamp_ns)
-            origin_m, rays_m = origin_m + lever_m, rays_m - lever_m.astype(np.float32)
         nearest_m = nearest_returns(_base_from_odom(pose), rays_m)
         scanned = self._scanned.setdefault(sweep.frame, np.zeros((COLUMNS, ROWS), bool))
         scanned |= np.isfinite(nearest_m)
@@ -123,19 +106,6 @@ class Witness:
         way_m = (pose.link.parent_from_child - start.link.parent_from_child)[:3, 3]
         self._moved |= bool(np.linalg.norm(way_m) > _MOVED_M)
         return not self._moved and pose.source != NONE
-
-    def _lidar_in_base(self, stamp_ns: int) -> Floats:
-        """For a cloud that has been moved into the base frame."""
-        mounted = [name for name in self._mounted if self._mounts.connected(self._base, name)]
-        named = [name for name in mounted if _LIDAR_NAME.search(name)]
-        if not named:
-            self._problems.add(
-                "LiDAR's place unknown",
-                f"the cloud is in '{self._base}' and no static frame is named like a LiDAR, so "
-                "rays start at the highest one; publish the cloud in the sensor's own frame",
-            )
-        places_m = [self._mounts.lookup(self._base, n, stamp_ns)[:3, 3] for n in named or mounted]
-        return max(places_m, key=lambda place: tuple(place[::-1]), default=np.zeros(3))
 
     def _without_body(self, evidence: Evidence, time_s: Floats | None) -> Evidence:
         body, vehicle = self._body, evidence.vehicle

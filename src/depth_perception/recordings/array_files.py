@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from depth_perception.arrays import Floats
+from depth_perception.config.size_limits import TooLargeError, check_unpacked
 from depth_perception.errors import BadMessageError, PerceptionError
+from depth_perception.sensors.images import unpack_image
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".pfm", ".npy", ".npz")
@@ -23,6 +26,8 @@ def reading(path: Path) -> Iterator[None]:
     """Damage surfaces as whatever the parser raises; this names the file."""
     try:
         yield
+    except TooLargeError as error:
+        raise BadMessageError(f"cannot read {path}: {error}") from None
     except PerceptionError:
         raise
     except Exception as error:
@@ -39,21 +44,29 @@ def listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray[Any]:
     """Colour comes as BGR."""
     with reading(path):
-        data = np.fromfile(path, np.uint8)
-        image = cv2.imdecode(data, flags) if len(data) else None
+        check_unpacked(path.stat().st_size, "it")
+        image = unpack_image(path.read_bytes(), flags)
         if image is None:
             raise ValueError("it is not a whole image")
         return image
 
 
+def open_archive(path: Path) -> Any:
+    """An .npz file, as a context."""
+    with ZipFile(path) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), "it")
+    return np.load(path)
+
+
 def read_array(path: Path) -> NDArray[Any]:
     """From an image, .npy, .npz, or a pickle that holds nothing but arrays."""
     with reading(path):
+        check_unpacked(path.stat().st_size, "it")
         match path.suffix.lower():
             case ".npy":
-                return np.asarray(np.load(path))
+                return np.array(np.load(path, mmap_mode="r"))  # Its header may claim any size.
             case ".npz":
-                with np.load(path) as archive:
+                with open_archive(path) as archive:
                     return _only_array(archive)
             case ".pkl":
                 with path.open("rb") as file:

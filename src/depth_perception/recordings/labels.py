@@ -12,7 +12,7 @@ from depth_perception.errors import PerceptionError
 from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.poses import invert, pose
 from depth_perception.recordings.annotation import Annotation, Voxels, ground_points_m
-from depth_perception.recordings.array_files import read_image, reading
+from depth_perception.recordings.array_files import open_archive, read_image, reading
 
 FORMAT = 1
 MANIFEST = "labels.json"
@@ -97,7 +97,7 @@ class Labels:
 
     def frame(self, stamp_ns: int) -> FrameLabels:
         path = self.folder / "frames" / f"{stamp_ns}.npz"
-        with reading(path), np.load(path) as archive:
+        with reading(path), open_archive(path) as archive:
             values = {name: held if held.ndim else held.item() for name, held in archive.items()}
             width, height, *lens = values["camera"].tolist()
             values["camera"] = Camera(int(width), int(height), *lens)

@@ -1,6 +1,8 @@
 """Every frame of a bag through the pipeline, with no ROS running."""
 
 from collections.abc import Callable, Iterator
+from heapq import merge
+from operator import itemgetter
 from pathlib import Path, PurePosixPath
 
 from depth_perception.config import Config
@@ -14,13 +16,18 @@ from depth_perception.messages import standard
 from depth_perception.messages.outputs import NAMESPACE, OUTPUTS, Output, available
 from depth_perception.pipeline import Pipeline, Result
 from depth_perception.recordings.drive_map import DriveMap
-from depth_perception.recordings.reader import Bag
+from depth_perception.recordings.reader import Bag, Record
 from depth_perception.recordings.writer import BagWriter
+from depth_perception.sensors.clocks import CLOCK_GAP
+from depth_perception.sensors.ego_motion import Pose
+from depth_perception.sensors.paths import PlannedPath
 from depth_perception.sensors.problems import Problems
+from depth_perception.sensors.topics import Sample
 
 # Told how many frames are done, and of how many.
 OnProgress = Callable[[int, int], None]
 _MOST_ADVICE = 600  # In one gap of a recording; the rest of a longer gap has none.
+_MOST_OFF_CLOCK = 0.25  # Of the frames. Fewer may be those of a recorder that stalled.
 
 
 def run(
@@ -37,7 +44,8 @@ def run(
     latched = [_topic(out) for outputs in OUTPUTS.values() for out in outputs if out.latched]
     done = anchored = 0
     with BagWriter(folder, latched) as writer:
-        for time_ns, result in _advised(_results(bag, pipeline, writer), config):
+        path = PlannedPath(pipeline.problems)
+        for time_ns, result in _advised(_results(bag, pipeline, writer, path), config, path):
             for output in available(type(result)):
                 if message := output.encode(result):
                     writer.write(_topic(output), message, time_ns)
@@ -48,6 +56,8 @@ def run(
                 done += 1
                 on_progress(done, bag.count(role))
     causes = "; ".join(pipeline.problems.summary())
+    if pipeline.problems.counts[CLOCK_GAP] > _MOST_OFF_CLOCK * bag.count(role):
+        raise PerceptionError(f"{bag.path}: {pipeline.problems.causes[CLOCK_GAP]}")
     if not done:
         raise PerceptionError(f"no {role} of {bag.path} could be used: {causes}")
     if causes and role == "image" and "lidar" in bag.inputs and not anchored:
@@ -58,41 +68,63 @@ def run(
 
 
 def _advised(
-    results: Iterator[tuple[int, Result | None]], config: Config
+    results: Iterator[tuple[int, Result | None]], config: Config, path: PlannedPath
 ) -> Iterator[tuple[int, Result | SpeedAdvice]]:
     """With speed advice in between, as a timer would give it if the maps took no time."""
     adviser, due_ns = Adviser(config), None
+
+    def advice(tick_ns: int) -> tuple[int, SpeedAdvice]:
+        return tick_ns, adviser.advise(tick_ns, tick_ns, path.points_m(adviser.frame))
+
     for time_ns, result in results:
         due_ns = time_ns if due_ns is None else due_ns
         ticks_ns = range(due_ns, time_ns, ADVICE_PERIOD_NS)
-        yield from ((tick, adviser.advise(tick, tick)) for tick in ticks_ns[:_MOST_ADVICE])
+        yield from map(advice, ticks_ns[:_MOST_ADVICE])
         due_ns += len(ticks_ns) * ADVICE_PERIOD_NS
         if isinstance(result, Hazards):
             adviser.add(result, time_ns)
         if result:
             yield time_ns, result
     if due_ns is not None:
-        yield due_ns, adviser.advise(due_ns, due_ns)
+        yield advice(due_ns)
 
 
 def _results(
-    bag: Bag, pipeline: Pipeline, writer: BagWriter
+    bag: Bag, pipeline: Pipeline, writer: BagWriter, path: PlannedPath
 ) -> Iterator[tuple[int, Result | None]]:
     """Each with the recorded time of the message that completed it; None only tells the time."""
     time_ns = 0
     static: dict[str, Transform] = {}
-    for record in bag.records(pipeline.problems):
-        time_ns = record.time_ns
+
+    def write_static(links: list[Transform]) -> None:
+        """A late subscriber gets only the last message."""
+        static.update({link.child: link for link in links})
+        writer.write("/tf_static", standard.transforms(static.values()), time_ns)
+
+    def processed(sample: Sample | None) -> Iterator[tuple[int, Result]]:
+        for result in pipeline.process(sample):
+            if isinstance(result, Transform):
+                write_static([result])
+                continue
+            if isinstance(result, Pose) and result.broadcast:
+                path.take_links([result.broadcast])
+            yield time_ns, result
+
+    records = ((record.time_ns, record) for record in bag.records(pipeline.problems))
+    for time_ns, item in merge(records, bag.paths(pipeline.problems), key=itemgetter(0)):
         yield time_ns, None
-        links = [sample for sample in record.samples if isinstance(sample, Transform)]
-        if links and links[0].static:  # A late subscriber gets only the last message.
-            static |= {link.child: link for link in links}
-            writer.write("/tf_static", standard.transforms(static.values()), time_ns)
+        if not isinstance(item, Record):
+            path.take_path(item)
+            continue
+        links = [sample for sample in item.samples if isinstance(sample, Transform)]
+        path.take_links(links)
+        if links and links[0].static:
+            write_static(links)
         elif links:
             writer.write("/tf", standard.transforms(links), time_ns)
-        for sample in record.samples:
-            yield from ((time_ns, result) for result in pipeline.process(sample))
-    yield from ((time_ns, result) for result in pipeline.process(None))
+        for sample in item.samples:
+            yield from processed(sample)
+    yield from processed(None)
 
 
 def _topic(output: Output) -> str:

@@ -8,17 +8,28 @@ from time import monotonic
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
 from depth_perception.config import AUTO, NONE, Config, Topics
-from depth_perception.errors import BadMessageError, PerceptionError
+from depth_perception.errors import PerceptionError
+from depth_perception.geometry.transforms import Transform
 from depth_perception.messages.outputs import OUTPUTS
-from depth_perception.ros.ports import LOSSLESS, Ports, qos
+from depth_perception.ros.ports import LOSSLESS, Ports, message_class, qos
+from depth_perception.sensors.calibration import camera_info
 from depth_perception.sensors.problems import Problems
-from depth_perception.sensors.topics import TYPES, Input, Sample, choose_inputs, decode
+from depth_perception.sensors.silence import Silence
+from depth_perception.sensors.topics import (
+    TYPES,
+    Input,
+    Sample,
+    choose_inputs,
+    decode,
+    named_topics,
+)
 
 _log = logging.getLogger(__name__)
 _DISCOVERY_S = 1.0  # Choosing sooner would take the first of two cameras for the only one.
-_SILENCE_S = 1.0
+_STEADY = ("image", "lidar", "imu", "odometry", "range")
 
 
 class SensorInputs:
@@ -32,55 +43,68 @@ class SensorInputs:
     ) -> None:
         self._node, self._ports, self._config = node, ports, config
         self._problems, self._on_sample = problems, on_sample
+        if config.camera.calibration:
+            camera_info(config.camera.calibration)  # A bad file ends the node at its start.
         self._robot = PurePosixPath(node.get_namespace()).parent
-        self._wanted = {
-            role: name if name in (AUTO, NONE) else str(self._robot / name)
-            for role, name in config.topics
-        }
+        self._wanted = {role: self._within_robot(setting) for role, setting in config.topics}
+        self._named = named_topics(Topics(**self._wanted))
         self._own = {node.resolve_topic_name(o.topic) for some in OUTPUTS.values() for o in some}
         self._started_s = monotonic()
-        self._heard_s: dict[str, float] = {}
+        self._silence = Silence()
+        self._refusal = ""
+        self._heard_both_ways: set[str] = set()
         self.inputs: dict[str, Input] = {}
         for role in ("tf", "tf_static"):
             self._listen(Input(role, f"/{role}", TYPES[role][0]))
 
     def discover(self) -> None:
         """Subscribe to the sensors that have appeared since the last call."""
-        missing = [r for r, name in self._wanted.items() if name != NONE and r not in self.inputs]
-        undecided = any(self._wanted[role] == AUTO for role in missing)
+        self._meet_other_durability()
+        undecided = [r for r, name in self._wanted.items() if name == AUTO and r not in self.inputs]
+        missing = [key for key in (*self._named, *undecided) if key not in self.inputs]
         if not missing or (undecided and monotonic() < self._started_s + _DISCOVERY_S):
             return
-        settled = {role: self.inputs[role].topic for role in self._wanted if role in self.inputs}
+        settled = {
+            role: self.inputs[role].topic
+            for role, name in self._wanted.items()
+            if name == AUTO and role in self.inputs
+        }
         try:
             found = choose_inputs(self._published(), Topics(**self._wanted | settled))
+            for key in (key for key in found if key in missing):
+                if key != "camera_info" or "image" in found:
+                    self._listen(found[key])
+                    _log.info("%s: %s", key, found[key].topic)
+            self._refusal = ""
         except PerceptionError as error:
+            self._refusal = str(error)
             self._problems.add("no input chosen", error)
-            return
-        for role in missing:
-            if role in found and (role != "camera_info" or "image" in found):
-                _log.info("%s: %s", role, found[role].topic)
-                self._listen(found[role])
 
     def faults(self) -> list[str]:
         """Sensors that are missing or silent."""
-        now_s = monotonic()
         faults = [
-            f"{self.inputs[role].topic} has been silent for {now_s - heard_s:.1f} s"
-            for role, heard_s in self._heard_s.items()
-            if role in ("image", "lidar", "imu", "odometry") and now_s - heard_s > _SILENCE_S
+            f"{topic} has been silent for {silent_s:.1f} s"
+            for topic, silent_s in self._silence.overdue(monotonic()).items()
         ]
+        if self._refusal:
+            return [*faults, self._refusal]
         faults += [
             f"nothing publishes {name}"
-            for role, name in self._wanted.items()
-            if name not in (AUTO, NONE) and role not in self.inputs
+            for key, name in self._named.items()
+            if key not in self.inputs
         ]
-        if "image" not in self.inputs and "lidar" not in self.inputs:
+        if not any(source.role in ("image", "lidar") for source in self.inputs.values()):
             faults.append("no camera or LiDAR topic has been found")
         return faults
 
+    def _within_robot(self, setting: str) -> str:
+        if setting in (AUTO, NONE):
+            return setting
+        return ",".join(str(self._robot / name) for name in setting.split(","))
+
     def _published(self) -> dict[str, str]:
         """In a robot's namespace, other robots' sensors count only if they are named."""
-        named = tuple(name for name in self._wanted.values() if name not in (AUTO, NONE))
+        named = tuple(self._named.values())
         return {
             topic: kinds[0]
             for topic, kinds in self._node.get_topic_names_and_types()
@@ -90,22 +114,56 @@ class SensorInputs:
         }
 
     def _listen(self, source: Input) -> None:
-        role, lock_step = source.role, self._config.evaluation.lock_step
-        self.inputs[role], self._heard_s[role] = source, monotonic()
+        role = source.role
         if role == "tf_static":
             profile = qos(100, latched=True)
-        elif lock_step:
+        elif self._config.evaluation.lock_step:
             profile = qos(LOSSLESS)
         else:  # Best effort connects to every publisher.
             profile = qos(2 if role in ("image", "lidar") else 200, reliable=False)
         self._ports.subscribe(source.topic, source.type, profile, partial(self._receive, source))
+        self.inputs[source.key] = source
+        if role in _STEADY:
+            self._silence.expect(source.topic, monotonic())
+
+    def _meet_other_durability(self) -> None:
+        """Some drivers latch their one CameraInfo, and some players do not latch /tf_static."""
+        for role, latched in (("camera_info", True), ("tf_static", False)):
+            if role not in self.inputs or role in self._heard_both_ways:
+                continue
+            source = self.inputs[role]
+            publishers = self._node.get_publishers_info_by_topic(source.topic)
+            if any(_latches(publisher.qos_profile) == latched for publisher in publishers):
+                self._heard_both_ways.add(role)
+                kind, receive = message_class(source.type), partial(self._receive, source)
+                profile = qos(100, reliable=latched, latched=latched)
+                self._node.create_subscription(kind, source.topic, receive, profile)
 
     def _receive(self, source: Input, message: Any) -> None:
-        self._heard_s[source.role] = monotonic()
+        if source.role in _STEADY:
+            self._silence.heard(source.topic, monotonic())
         try:
-            samples = decode(source.role, message, self.inputs, self._config)
-        except BadMessageError as error:
+            samples = decode(source.key, message, self.inputs, self._config)
+        except Exception as error:  # Whatever is wrong with this one, the next may be fine.
             self._problems.add(f"bad message on {source.topic}", error)
             return
+        if source.role == "tf" and self._holds_odometry(samples):
+            self._silence.heard(source.topic, monotonic())
         for sample in samples:
             self._on_sample(sample)
+
+    def _holds_odometry(self, links: list[Sample]) -> bool:
+        """Other links may be sent only when they change. One of the publishers is this node."""
+        odom = self._config.frames.odom
+        return (
+            self._config.motion.source in (AUTO, "tf")
+            and any(isinstance(link, Transform) and link.parent == odom for link in links)
+            and self._node.count_publishers("/tf") > 1
+        )
+
+
+def _latches(profile: Any) -> bool:
+    return bool(
+        profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        and profile.reliability == ReliabilityPolicy.RELIABLE
+    )

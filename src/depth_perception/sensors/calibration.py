@@ -9,19 +9,29 @@ from typing import Any
 import numpy as np
 
 from depth_perception.config import read_yaml
-from depth_perception.errors import PerceptionError
+from depth_perception.errors import BadMessageError, PerceptionError
 from depth_perception.geometry.poses import from_quaternion
 from depth_perception.geometry.transforms import Transform
 from depth_perception.sensors.headers import frame_name
+from depth_perception.sensors.images import decode_lens
+
+# The names in the file of camera_calibration, and those in a CameraInfo that was echoed.
+_ECHOED = {
+    "image_width": "width",
+    "image_height": "height",
+    "camera_matrix": "k",
+    "projection_matrix": "p",
+    "distortion_coefficients": "d",
+}
 
 
 @cache
 def camera_info(path: str) -> Any:
-    """The file that ROS's camera_calibration writes, with the attributes of a CameraInfo."""
-    file = read_yaml(Path(path))
+    """A calibration file, with the attributes of a CameraInfo."""
+    file = {str(name).lower(): value for name, value in read_yaml(Path(path)).items()}
 
     def numbers(name: str, shape: tuple[int, ...], default: object = None) -> Any:
-        value = file.get(name, default)
+        value = file.get(name, file.get(_ECHOED[name], default))
         try:
             data = value["data"] if isinstance(value, dict) else value
             array = np.array(data, float).reshape(shape)
@@ -33,22 +43,29 @@ def camera_info(path: str) -> Any:
             )
         return array
 
-    return SimpleNamespace(
+    info = SimpleNamespace(
         width=int(numbers("image_width", ())),
         height=int(numbers("image_height", ())),
         k=numbers("camera_matrix", (9,)),
         p=numbers("projection_matrix", (12,), [0] * 12),
         d=numbers("distortion_coefficients", (-1,)),
         distortion_model=file.get("distortion_model", ""),
+        binning_x=0,
+        binning_y=0,
         roi=SimpleNamespace(width=0, height=0),
     )
+    try:
+        decode_lens(info, rectified=True)
+    except BadMessageError as error:
+        raise PerceptionError(f"{path}: {error}") from None
+    return info
 
 
 def static_links(setting: str) -> dict[str, Transform]:
     """By child, from `frames.static`."""
     links = {}
     for line in filter(str.strip, re.split("[;\n]", setting)):
-        words = re.findall(r"[^\s,\[\]]+", line)
+        words = re.findall(r"[^\s,\[\]'\"]+", line)
         try:
             parent, child = map(frame_name, words[:2])
             numbers = np.array(words[2:], float).reshape(7)

@@ -29,16 +29,18 @@ class Frame:
     lens: Lens
     pose: Pose
     odom_from_camera: Floats
-    lidar: PlacedSweep | None
+    lidar: PlacedSweep | None  # Of the first LiDAR that has a sweep near the image
     mount: Mount = field(default_factory=Mount)
+    other_lidars: tuple[PlacedSweep, ...] = ()
 
     def lidar_points_m(self) -> Floats:
-        """(N, 3), in the camera's frame at the time of the image."""
-        if self.lidar is None:
-            return np.empty((0, 3), np.float32)
+        """(N, 3) of `lidar`, in the camera's frame at the time of the image."""
+        return self._in_camera(self.lidar) if self.lidar else np.empty((0, 3), np.float32)
+
+    def _in_camera(self, placed: PlacedSweep) -> Floats:
         origin_from_camera = self.odom_from_camera.copy()
-        origin_from_camera[:3, 3] -= self.lidar.origin_m
-        return transform(invert(origin_from_camera), self.lidar.rays_m)
+        origin_from_camera[:3, 3] -= placed.origin_m
+        return transform(invert(origin_from_camera), placed.rays_m)
 
     def camera_twist(self) -> Floats:
         """(6,) the vehicle's m/s and rad/s, along the camera's axes."""
@@ -46,7 +48,9 @@ class Frame:
         return (self.pose.twist.reshape(2, 3) @ camera_from_vehicle[:3, :3].T).ravel()
 
     def solid_points_m(self) -> Floats:
-        """The same, less what may be dust or rain."""
-        airborne = self.lidar.sweep.airborne if self.lidar else None
-        points_m = self.lidar_points_m()
-        return points_m if airborne is None else points_m.compress(~airborne, 0)
+        """(N, 3) of every LiDAR, in the camera's frame, less what may be dust or rain."""
+        solid_m: list[Floats] = [np.empty((0, 3), np.float32)]
+        for placed in filter(None, (self.lidar, *self.other_lidars)):
+            points_m, airborne = self._in_camera(placed), placed.sweep.airborne
+            solid_m.append(points_m if airborne is None else points_m.compress(~airborne, 0))
+        return np.concatenate(solid_m)

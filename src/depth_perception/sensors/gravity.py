@@ -8,7 +8,7 @@ import numpy as np
 
 from depth_perception.arrays import Floats, Integers
 from depth_perception.geometry.poses import from_rotation_vector
-from depth_perception.geometry.transforms import SECOND_NS, TransformBuffer
+from depth_perception.geometry.transforms import SECOND_NS, TIME_JUMP_NS, TransformBuffer
 from depth_perception.sensors.motion import Imu
 
 GRAVITY_M_S2 = 9.81
@@ -42,6 +42,8 @@ class Gravity:
         self._samples: deque[Imu] = deque(maxlen=2000)
 
     def add(self, sample: Imu) -> None:
+        if self._samples and sample.stamp_ns < self._samples[-1].stamp_ns - TIME_JUMP_NS:
+            self._samples.clear()
         self._samples.append(sample)
 
     def readings(self, frame: str, start_ns: int, end_ns: int) -> Readings | None:

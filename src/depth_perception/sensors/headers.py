@@ -11,4 +11,4 @@ def stamp_ns(header: Any) -> int:
 
 def frame_name(frame_id: str) -> str:
     """Without the leading slash of ROS 1."""
-    return frame_id.lstrip("/")
+    return frame_id.strip().lstrip("/")

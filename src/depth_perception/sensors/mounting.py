@@ -7,7 +7,12 @@ import numpy as np
 
 from depth_perception.arrays import Floats
 from depth_perception.config import Config
-from depth_perception.geometry.transforms import SECOND_NS, NoTransformError, TransformBuffer
+from depth_perception.geometry.transforms import (
+    SECOND_NS,
+    TIME_JUMP_NS,
+    NoTransformError,
+    TransformBuffer,
+)
 from depth_perception.sensors.gravity import Gravity
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.ranges import Range
@@ -45,6 +50,8 @@ class Mounting:
         self._ranges: deque[Range] = deque(maxlen=500)
 
     def add(self, reading: Range) -> None:
+        if self._ranges and reading.stamp_ns < self._ranges[-1].stamp_ns - TIME_JUMP_NS:
+            self._ranges.clear()
         self._ranges.append(reading)
 
     def at(self, camera: str, stamp_ns: int, odom_from_camera: Floats | None) -> Mount:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from depth_perception.arrays import Floats, Integers
+from depth_perception.config.size_limits import check_points
 from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.poses import pose
 from depth_perception.recordings.annotation import Annotation
@@ -46,6 +47,7 @@ class Clip:
 def read_points_m(path: Path) -> Floats:
     """(N, 3) from float32 x, y, z and intensity."""
     with reading(path):
+        check_points(path.stat().st_size // 16)
         return np.fromfile(path, "<f4").reshape(-1, 4)[:, :3]
 
 

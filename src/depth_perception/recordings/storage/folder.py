@@ -4,12 +4,12 @@ import heapq
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from glob import escape
 from operator import itemgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 from typing import Any
 
 import zstandard
@@ -17,11 +17,14 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from depth_perception.config import read_yaml
+from depth_perception.config.size_limits import TooLargeError
 from depth_perception.errors import BadMessageError, PerceptionError
+from depth_perception.files import scratch_folder
 from depth_perception.recordings.storage.mcap_file import McapFile
 from depth_perception.recordings.storage.part import Part, Stored, Stream
 from depth_perception.recordings.storage.ros1_file import Ros1File
 from depth_perception.recordings.storage.sqlite_file import SqliteFile
+from depth_perception.recordings.storage.unpacking import unpack, unpack_file
 from depth_perception.sensors import livox
 
 _KINDS: dict[str, Callable[[Path], Part]] = {
@@ -29,7 +32,6 @@ _KINDS: dict[str, Callable[[Path], Part]] = {
     ".db3": SqliteFile,
     ".bag": Ros1File,
 }
-_LARGEST_MESSAGE = 2**30
 
 
 class Storage:
@@ -44,7 +46,7 @@ class Storage:
         files = bag_files(path) if path.is_dir() else [path]
         if not files or not _kind(files[0]):
             raise PerceptionError(f"{path} is not a bag: no .mcap, .db3 or .bag file is there")
-        self._scratch = TemporaryDirectory()
+        self._scratch = ExitStack()
         self.damage: dict[str, str] = {}  # By file.
         parts = {file.name: part for file in files if (part := self._open(file))}
         if not parts:
@@ -60,33 +62,39 @@ class Storage:
         self.types = {topic: self._streams[topic].type for topic in self.counts}
         filled = [p for p in parts.values() if any(stream.count for stream in p.streams.values())]
         self.start_ns = min((part.start_ns for part in filled), default=0)
+        self.end_ns = max((part.end_ns for part in filled), default=0)
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        self._scratch.close()
 
-    def messages(self, topics: Collection[str]) -> Iterator[Stored]:
+    def messages(self, topics: Collection[str], from_ns: int = 0) -> Iterator[Stored]:
         """By recorded time, whether the files follow one another or were recorded side by side."""
-        merged = heapq.merge(*(self._read(name, topics) for name in self._parts), key=itemgetter(1))
-        return (stored for stored in merged if stored[0])
+        names = [name for name, part in self._parts.items() if part.end_ns >= from_ns]
+        merged = heapq.merge(*(self._read(n, topics, from_ns) for n in names), key=itemgetter(1))
+        return (stored for stored in merged if stored[0] and stored[1] >= from_ns)
 
-    def _read(self, name: str, topics: Collection[str]) -> Iterator[Stored]:
+    def _read(self, name: str, topics: Collection[str], from_ns: int) -> Iterator[Stored]:
         part = self._parts[name]
         yield "", part.start_ns, b""  # Keeps the file closed until its time has come.
         try:
             if present := [topic for topic in topics if topic in part.streams]:
-                yield from part.messages(present)
+                yield from part.messages(present, from_ns)
+        except TooLargeError as error:
+            raise PerceptionError(f"{name}: {error}") from None
         except Exception as error:  # Whatever the decompressor or parser raises.
             self.damage.setdefault(name, f"is damaged part of the way ({_cause(error)})")
 
     def deserialize(self, topic: str, data: bytes) -> Any:
         stream = self._streams[topic]
-        if stream.type in livox.TYPES:
-            return self.as_cdr(topic, data)
         try:
+            if stream.type in livox.TYPES:
+                return self.as_cdr(topic, data)
             types = _types(stream.type, stream.definition, stream.ros1)
             if stream.ros1:
                 return types.deserialize_ros1(data, stream.type)
             return types.deserialize_cdr(self.as_cdr(topic, data), stream.type)
+        except TooLargeError:
+            raise
         except Exception as error:
             raise BadMessageError(f"it is not a {stream.type} ({_cause(error)})") from error
 
@@ -97,19 +105,21 @@ class Storage:
             types = _types(stream.type, stream.definition, ros1=False)
             return bytes(types.ros1_to_cdr(data, stream.type))
         if data.startswith(zstandard.FRAME_HEADER):  # Which CDR never does.
-            return zstandard.decompress(data, _LARGEST_MESSAGE)
+            return unpack("zstd", data, "the message")
         return data
 
+    def _scratch_path(self, name: str) -> Path:
+        return self._scratch.enter_context(scratch_folder(Path(gettempdir()))) / name
+
     def _open(self, file: Path) -> Part | None:
-        copy = Path(self._scratch.name, file.stem if file.suffix == ".zstd" else file.name)
         log = file.with_name(f"{file.name}-wal")
         part: Part
         try:
             if file.suffix == ".zstd":
-                with file.open("rb") as packed, copy.open("wb") as unpacked:
-                    zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+                unpack_file(file, copy := self._scratch_path(file.stem))
                 part = _KINDS[_kind(file)](copy)
             elif log.exists() and log.stat().st_size:
+                copy = self._scratch_path(file.name)
                 shutil.copyfile(log, copy.with_name(log.name))
                 part = SqliteFile(shutil.copyfile(file, copy), scratch_copy=True)
                 part.cut_off = True

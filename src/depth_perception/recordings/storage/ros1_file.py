@@ -1,20 +1,22 @@
 """ROS 1 bags."""
 
-import bz2
 import struct
 from collections.abc import Collection, Iterator
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-import lz4.frame
 from rosbags.rosbag1 import Reader, ReaderError
+from rosbags.rosbag1.reader import decompressors
 
+from depth_perception.config.size_limits import check_unpacked
 from depth_perception.recordings.storage.part import Stored, Stream, ros2_type, survey
+from depth_perception.recordings.storage.unpacking import unpack
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _CHUNK, _CONNECTION = b"\x02", b"\x05", b"\x07"
-_DECOMPRESS = {b"none": bytes, b"bz2": bz2.decompress, b"lz4": lz4.frame.decompress}
+_LIMITED = {unlimited: partial(unpack, name) for name, unlimited in decompressors.items()}
 
 
 class Ros1File:
@@ -25,21 +27,25 @@ class Ros1File:
         self.streams: dict[str, Stream] = {}
         try:
             with Reader(path) as reader:
-                self.cut_off, self.start_ns = False, reader.start_time
+                self.cut_off = False
+                self.start_ns, self.end_ns = reader.start_time, reader.end_time - 1
                 for item in reader.connections:
                     stream = Stream(item.msgtype, item.msgdef.data, ros1=True)
                     self.streams.setdefault(item.topic, stream).count += item.msgcount
         except ReaderError:
             self.cut_off = True
-            self.start_ns = survey(self.streams, self._walk())
+            self.start_ns, self.end_ns = survey(self.streams, self._walk())
 
-    def messages(self, topics: Collection[str]) -> Iterator[Stored]:
+    def messages(self, topics: Collection[str], from_ns: int = 0) -> Iterator[Stored]:
         if self.cut_off:
             yield from (stored for stored in self._walk() if stored[0] in topics)
             return
         with Reader(self._path) as reader:
+            for place, chunk in reader.chunks.items():
+                check_unpacked(chunk.datasize, "a chunk")
+                reader.chunks[place] = chunk._replace(decompressor=_LIMITED[chunk.decompressor])
             wanted = [item for item in reader.connections if item.topic in topics]
-            for item, time_ns, data in reader.messages(wanted):
+            for item, time_ns, data in reader.messages(wanted, start=from_ns):
                 yield item.topic, time_ns, data
 
     def _walk(self) -> Iterator[Stored]:
@@ -63,7 +69,7 @@ def _records(file: BinaryIO) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
     blocks = _blocks(file)
     for header, data in zip(map(_fields, blocks), blocks, strict=False):
         if header[b"op"] == _CHUNK:
-            yield from _records(BytesIO(_DECOMPRESS[header[b"compression"]](data)))
+            yield from _records(BytesIO(unpack(header[b"compression"].decode(), data)))
         else:
             yield header, data
 
@@ -76,6 +82,7 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
     """Each comes after its length. They end at the first that is not whole."""
     while len(prefix := file.read(4)) == 4:
         size = int.from_bytes(prefix, "little")
+        check_unpacked(size, "a record")
         if len(block := file.read(size)) < size:
             return
         yield block

@@ -24,21 +24,23 @@ class SqliteFile:
             }
             # The index of times is spread all over the file, so that a cut takes part of it.
             self._order = "timestamp"
-            query = "SELECT topic_id, count(*), min(timestamp) FROM messages GROUP BY topic_id"
+            query = "SELECT topic_id, count(*), min(timestamp), max(timestamp) FROM messages"
             try:
-                totals = database.execute(query).fetchall()
+                totals = database.execute(f"{query} GROUP BY topic_id").fetchall()
             except sqlite3.DatabaseError:
                 self.cut_off, self._order = True, "id"
-                self.start_ns = survey(self.streams, self.messages(self.streams))
+                self.start_ns, self.end_ns = survey(self.streams, self.messages(self.streams))
                 return
         self.cut_off = False
-        self.start_ns = min((start_ns for *_, start_ns in totals), default=0)
-        for key, count, _ in totals:
+        self.start_ns = min((start_ns for *_, start_ns, _ in totals), default=0)
+        self.end_ns = max((end_ns for *_, end_ns in totals), default=0)
+        for key, count, *_ in totals:
             self.streams[self._topics[key]].count += count
 
-    def messages(self, topics: Collection[str]) -> Iterator[Stored]:
+    def messages(self, topics: Collection[str], from_ns: int = 0) -> Iterator[Stored]:
         keys = ",".join(str(key) for key, name in self._topics.items() if name in topics)
         query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({keys})"
+        query += f" AND timestamp >= {from_ns}" if from_ns and not self.cut_off else ""
         with closing(self._connect()) as database:
             for key, time_ns, data in database.execute(f"{query} ORDER BY {self._order}"):
                 yield self._topics[key], time_ns, data
