@@ -1,4 +1,5 @@
 # The labels of one image, with its depth and its pose. The three images are stored by rows.
+int64 stamp_ns
 float64[16] camera_pose   # 4 x 4, by rows, in the maps' frame
 uint32 width
 uint32 height

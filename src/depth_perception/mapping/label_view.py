@@ -19,6 +19,7 @@ _RECENT = 4  # Depth maps: a segmenter takes up one of the last few.
 class LabelView:
     """Three images of `camera`."""
 
+    stamp_ns: int
     odom_from_camera: Floats
     camera: Camera
     labels: Bytes  # Indices into `legend`, or UNLABELLED
@@ -37,7 +38,9 @@ class LabelView:
             width, height, *(px / step for px in (whole.fx, whole.fy, whole.cx, whole.cy))
         )
         legend = segmented.map.legend
-        return cls(segmented.odom_from_camera, camera, labels, depth_m, sigma_m, legend)
+        return cls(
+            depth.stamp_ns, segmented.odom_from_camera, camera, labels, depth_m, sigma_m, legend
+        )
 
 
 class LabelPairing:

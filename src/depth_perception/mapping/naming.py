@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from depth_perception.arrays import Bytes, Integers
+from depth_perception.arrays import Bytes, Floats, Integers, Mask
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.poses import invert, pose
 from depth_perception.mapping import votes
@@ -16,14 +16,15 @@ from depth_perception.semantics.class_file import NO_CLASS
 from depth_perception.semantics.class_set import DRIVABLE, MUD, SKY, THINGS, WATER, Legend
 from depth_perception.semantics.classes import (
     GEOMETRIC_CLASSES,
-    GROUND,
     OBSTACLE,
     OVERHANG,
-    ROUGH_GROUND,
     UNLABELLED,
 )
 
-_SPREAD_M = 2.0  # Ground that no pixel has shown takes the nearest label within this.
+_MOVERS = ("vehicle", "person")
+_ABOVE_GROUND = (*_MOVERS, "vegetation")
+_GAP_M = 0.5  # Ground between the pixels takes the nearest label within this.
+_BLOCK_M, _HALO_M, _REACH_M = 1.0, 2.0, 12.0
 
 
 class Naming:
@@ -42,42 +43,85 @@ class Naming:
     def follow(self, vehicle: Vehicle) -> None:
         self._columns.follow(vehicle, (self._leaders, 0), (self._leads, 0))
 
-    def vote(self, view: LabelView, details: Details, solid: Integers) -> None:
+    def vote(
+        self, view: LabelView, state: votes.State, solid: Integers, now_s: float | None
+    ) -> Integers:
+        """Give the voxels of positive odds, which were `solid`. `now_s` is None for late labels."""
         window, camera, table = self._window, view.camera, self._classes(view.legend)
-        odom_from_grid = pose(np.eye(3), window.origin_m)
-        camera_from_cells = invert(view.odom_from_camera) @ odom_from_grid
+        camera_from_cells = invert(view.odom_from_camera) @ pose(np.eye(3), window.origin_m)
         camera_from_cells[:3, :3] *= window.cell_m
-        lens = np.array([camera.fx, camera.fy, camera.cx, camera.cy])
-        images = view.depth_m, view.sigma_m
-        seen: votes.Seen = (camera_from_cells[:3].copy(), lens, table[view.labels], *images)
-        votes.on_voxels(details, window.turns, solid, window.shape, seen)
-        table[view.legend.any_of(*THINGS)] = UNLABELLED
-        seen = (np.linalg.inv(camera_from_cells)[:3].copy(), lens, table[view.labels], *images)
-        votes.on_ground(self._leaders, self._leads, seen)
-        self._in_use = True
+        inwards, outwards = (
+            camera_from_cells[:3].copy(),
+            np.linalg.inv(camera_from_cells)[:3].copy(),
+        )
+        lens, legend = np.array([camera.fx, camera.fy, camera.cx, camera.cy]), view.legend
 
-    def ground(self) -> Bytes | None:
-        """The class of the ground in each column, or UNLABELLED; None before any label."""
+        def seen(mapping: Floats, wanted: Mask) -> votes.Seen:
+            labels = np.where(wanted, table, np.uint8(UNLABELLED)).take(view.labels)
+            return mapping, lens, labels, view.depth_m, view.sigma_m
+
+        if now_s is not None:
+            movers = seen(outwards, legend.any_of(*_MOVERS))
+            solid = np.concatenate([solid, votes.occupy(state, window.shape, movers, now_s)])
+        voted = votes.on_things(state, window.shape, seen(outwards, legend.any_of(*THINGS)))
+        votes.on_voxels(
+            state,
+            np.setdiff1d(solid, voted, assume_unique=True),
+            window.shape,
+            seen(inwards, table < UNLABELLED),
+        )
+        votes.on_ground(self._leaders, self._leads, seen(outwards, ~legend.any_of(*_ABOVE_GROUND)))
+        self._in_use = True
+        return solid
+
+    def name(self, voxels: Bytes, held: Integers, details: Details, laid: Integers) -> Bytes | None:
+        """Replace geometric classes by labels, and give the class of each column's ground.
+
+        `held` and `laid` are the flat indices of the occupied voxels: those with `details`, and
+        those that only the ground runs through.
+        """
         if not self._in_use:
             return None
+        occupied, under = np.concatenate([held, laid]), self._ground()
+        geometric, columns = voxels.take(occupied) - np.uint8(OCCUPIED), occupied // voxels.shape[2]
+        stands = (geometric == OBSTACLE) | (geometric == OVERHANG)
+        labels = np.where(stands, np.uint8(UNLABELLED), under.take(columns))
+        np.copyto(labels[: len(held)], details["label"], where=details["votes"] > 0)
+        # What stands in the way is never called something that may be driven over.
+        labels[stands & self.legend.any_of(DRIVABLE, MUD, WATER)[labels]] = UNLABELLED
+        labels = self._like_neighbours(labels, geometric, columns)
+        voxels.put(occupied, OCCUPIED + np.where(labels == UNLABELLED, geometric, labels))
+        return under
+
+    def _ground(self) -> Bytes:
         if not (voted := self._leads > 0).any():
             return np.full(voted.shape, UNLABELLED, np.uint8)
         away, nearest = cv2.distanceTransformWithLabels(
             (~voted).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )
         classes: Bytes = self._leaders[voted].take(np.asarray(nearest, np.int32) - 1, mode="clip")
-        classes[away > _SPREAD_M / self._window.cell_m] = UNLABELLED
+        classes[away > _GAP_M / self._window.cell_m] = UNLABELLED
         return classes
 
-    def named(self, geometric: Bytes, details: Details, under: Bytes) -> Bytes:
-        """The classes of (N,) voxels, given that of the ground `under` each."""
-        labels = np.where(details["votes"] > 0, details["label"], np.uint8(UNLABELLED))
-        lies = (geometric == GROUND) | (geometric == ROUGH_GROUND)
-        labels = np.where(lies & (labels == UNLABELLED), under, labels)
-        # What stands in the way is never called something that may be driven over.
-        stands = (geometric == OBSTACLE) | (geometric == OVERHANG)
-        denied = stands & self.legend.any_of(DRIVABLE, MUD, WATER)[labels]
-        return np.where(denied | (labels == UNLABELLED), geometric, labels)
+    def _like_neighbours(self, labels: Bytes, geometric: Bytes, columns: Integers) -> Bytes:
+        """What no pixel has shown takes the usual label of its geometric class nearby.
+
+        So a wall goes on past the edge of the image. Costs take no notice of this guess.
+        """
+        side = max(round(_BLOCK_M / self._window.cell_m), 1)
+        i, j = (index // side for index in np.divmod(columns, self._columns.shape[1]))
+        nx, ny = (-(-cells // side) for cells in self._columns.shape)
+        block = (geometric.astype(np.intp) * nx + i) * ny + j
+        telling = (labels != UNLABELLED) & ~self.legend.any_of(*_MOVERS)[labels]
+        blocks, steps = len(GEOMETRIC_CLASSES) * nx * ny, np.arange(max(nx, ny), dtype=np.float32)
+        away_m = np.abs(steps[:, None] - steps) * (side * self._window.cell_m)
+        weights = np.exp(-away_m / _HALO_M) * (away_m <= _REACH_M)
+        best, most = np.full(blocks, UNLABELLED, np.uint8), np.zeros(blocks, np.float32)
+        for label in np.flatnonzero(np.bincount(labels[telling])):
+            counts = np.bincount(block[labels == label], minlength=blocks).astype(np.float32)
+            near = (weights[:nx, :nx] @ counts.reshape(-1, nx, ny) @ weights[:ny, :ny]).ravel()
+            best[near > most], most = label, np.maximum(near, most)
+        return np.where(labels == UNLABELLED, best[block], labels)
 
     def _classes(self, legend: Legend) -> Bytes:
         """From a segmenter's labels to this map's classes, as a table. The sky is no surface."""

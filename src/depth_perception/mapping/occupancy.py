@@ -73,7 +73,10 @@ class OccupancyMap:
         odds.fade(*state, self._solid, seen, window.shape, numbers)
         self._prune()
         if evidence.view:
-            self._naming.vote(evidence.view, self._details, self._solid)
+            fresh = evidence.view.stamp_ns == evidence.stamp_ns
+            self._solid = self._naming.vote(
+                evidence.view, state, self._solid, now_s if fresh else None
+            )
 
     def space(self, ground: ElevationGrid | None) -> Space:
         """With no ground, everything is an obstacle. There must have been evidence."""
@@ -98,18 +101,13 @@ class OccupancyMap:
             classes = classify(rise_m, traversability, self._vehicle, window.cell_m)
             occupied |= (details["flags"] == odds.BY_LIDAR) & (rise_m < _LOW_M)
         voxels = (self._odds < 0).view(np.uint8)
-        legend, under = self._naming.legend, self._naming.ground()
-        named = (
-            classes
-            if under is None
-            else self._naming.named(classes, details, under[tuple(cells.T[:2])])
-        )
-        voxels.put(found[occupied], OCCUPIED + named[occupied])
+        held, legend = found[occupied], self._naming.legend
+        voxels.put(held, OCCUPIED + classes[occupied])
         grid = VoxelGrid(
             latest.stamp_ns, latest.frame, window.origin_m, window.cell_m, voxels, legend.names
         )
-        if ground and not self._vehicle.flies:
-            lay_ground(grid, ground, under)
+        laid = lay_ground(grid, ground) if ground and not self._vehicle.flies else held[:0]
+        under = self._naming.name(voxels, held, details[occupied], laid)
         return Space(grid, centres_m[occupied & (classes == OBSTACLE)], legend, under)
 
     def _prune(self, back: int = 0) -> None:

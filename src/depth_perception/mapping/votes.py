@@ -9,15 +9,18 @@ import math
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
-from depth_perception.mapping.odds import Details
+from depth_perception.mapping.odds import SURE, Details
 from depth_perception.mapping.rays import LEVELS
 from depth_perception.semantics.classes import UNLABELLED
 
 # The grid's cells to the camera's frame or back, (3, 4); fx, fy, cx, cy; labels, depth and sigma.
 Seen = tuple[Floats, Floats, Bytes, Floats, Floats]
+State = tuple[Integers, Details, int]  # Flat odds, their details, and the turns between them
 _MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 4, 32.0
 _SLACK_VOXELS, _SLACK_SHARE = 1.0, 0.02
 _WORST_SIGMA_M = 3.0
+_EDGE_SHARE = 0.05  # Of the depth, between neighbouring pixels
+_MOVER_SIGMA_M = 1.5
 _LONGEST_GAP = 16  # Cells between the ground of two rows of pixels
 
 
@@ -30,11 +33,77 @@ def _counted(leader: int, lead: int, label: int, depth_m: float) -> tuple[int, i
 
 
 @kernel
-def on_voxels(
-    details: Details, turns: int, solid: Integers, shape: tuple[int, ...], seen: Seen
-) -> None:
+def _place(seen: Seen, v: int, u: int) -> tuple[float, float, float]:
+    """Of a pixel's surface, in cells."""
+    pose, (fx, fy, cx, cy), _, depth_m, _ = seen
+    z = depth_m[v, u]
+    x, y = (u - cx) / fx * z, (v - cy) / fy * z
+    return (
+        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3],
+        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3],
+        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3],
+    )
+
+
+@kernel
+def _voxel(place: tuple[float, float, float], shape: tuple[int, ...]) -> int:
+    """The flat index, or -1 off the grid."""
+    a, b, c = place
+    inside = 0 <= a < shape[0] and 0 <= b < shape[1] and 0 <= c < shape[2]
+    return (int(a) * shape[1] + int(b)) * shape[2] + int(c) if inside else -1
+
+
+@kernel
+def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> Integers:
+    """Occupy what is seen of people and vehicles, and give the voxels whose odds become positive.
+
+    They move into space that has long been free, where depth alone is not believed, and a sparse
+    LiDAR hits only stripes of them.
+    """
+    odds, details, turns = state
+    _, _, labels, depth_m, sigma_m = seen
+    risen = [np.int32(0)][:0]
+    for v in range(1, labels.shape[0] - 1):
+        for u in range(1, labels.shape[1] - 1):
+            if labels[v, u] == UNLABELLED or not sigma_m[v, u] < _MOVER_SIGMA_M:
+                continue
+            z, place = depth_m[v, u], _place(seen, v, u)
+            across = min(abs(depth_m[v, u - 1] - z), abs(depth_m[v, u + 1] - z))
+            along = min(abs(depth_m[v - 1, u] - z), abs(depth_m[v + 1, u] - z))
+            at, smooth = _voxel(place, shape), max(across, along) < _EDGE_SHARE * z
+            if at < 0 or not smooth:
+                continue
+            detail = details[(at + turns) % len(details)]
+            if odds[at] <= 0:
+                risen.append(np.int32(at))
+                detail["flags"], detail["votes"] = 0, 0
+                detail["top"] = int(place[2] % 1 * LEVELS)
+            odds[at], detail["seen_s"] = max(odds[at], SURE), now_s
+    return np.array(risen)
+
+
+@kernel
+def on_things(state: State, shape: tuple[int, ...], seen: Seen) -> Integers:
+    """A voxel that holds any of a thing is named after it and not the ground; these are given."""
+    odds, details, turns = state
+    _, _, labels, depth_m, _ = seen
+    voted = {np.int32(-1)}
+    for v in range(labels.shape[0]):
+        for u in range(labels.shape[1]):
+            at = -1 if labels[v, u] == UNLABELLED else _voxel(_place(seen, v, u), shape)
+            if at >= 0 and odds[at] > 0 and np.int32(at) not in voted:
+                voted.add(np.int32(at))
+                detail = details[(at + turns) % len(details)]
+                counted = _counted(detail["label"], detail["votes"], labels[v, u], depth_m[v, u])
+                detail["label"], detail["votes"] = counted
+    return np.array(list(voted))
+
+
+@kernel
+def on_voxels(state: State, solid: Integers, shape: tuple[int, ...], seen: Seen) -> None:
     """A voxel takes the label of the pixel that it lies in, if the depth there is its own."""
     pose, (fx, fy, cx, cy), labels, depth_m, sigma_m = seen
+    _, details, turns = state
     voxel_m = math.sqrt(pose[0, 0] ** 2 + pose[1, 0] ** 2 + pose[2, 0] ** 2)
     for at in solid:
         detail = details[(at + turns) % len(details)]
@@ -56,7 +125,7 @@ def on_voxels(
 @kernel
 def on_ground(leaders: Bytes, leads: Bytes, seen: Seen) -> None:
     """Far away, the rows of an image lie cells apart, so the ground between them is filled in."""
-    pose, (fx, fy, cx, cy), labels, depth_m, sigma_m = seen
+    _, _, labels, depth_m, sigma_m = seen
     voted = np.zeros(leaders.shape, np.bool_)
     for u in range(labels.shape[1]):
         last_a = last_b = np.nan
@@ -65,9 +134,7 @@ def on_ground(leaders: Bytes, leads: Bytes, seen: Seen) -> None:
             if label == UNLABELLED or not sigma_m[v, u] < _WORST_SIGMA_M:
                 last_a = np.nan
                 continue
-            x, y = (u - cx) / fx * z, (v - cy) / fy * z
-            a = pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3]
-            b = pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3]
+            a, b, _ = _place(seen, v, u)
             gap = max(abs(last_a - a), abs(last_b - b)) if math.isfinite(last_a) else 0.0
             steps = int(gap) + 1 if 0 < gap < _LONGEST_GAP else 1
             for step in range(steps):

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from depth_perception.arrays import Bytes, Floats, kernel
+from depth_perception.arrays import Bytes, Floats, Integers, kernel
 from depth_perception.config import VehicleConfig
 from depth_perception.mapping.drift import rows_at
 from depth_perception.mapping.grids import OCCUPIED, ElevationGrid, VoxelGrid
 from depth_perception.mapping.surface import broad_surface, highest, lowest, resized, window
-from depth_perception.semantics.classes import GROUND, OBSTACLE, OVERHANG, ROUGH_GROUND, UNLABELLED
+from depth_perception.semantics.classes import GROUND, OBSTACLE, OVERHANG, ROUGH_GROUND
 
 _COARSE_M, _LOW_THING_M = 0.8, 0.9
 _SMOOTH = 0.5  # The least traversability of ground that is not rough.
@@ -50,30 +50,28 @@ def rise_above(ground: ElevationGrid, tops_m: Floats, times_s: Floats) -> Floats
     return np.asarray(z_m - under_m)
 
 
-def lay_ground(grid: VoxelGrid, ground: ElevationGrid, classes: Bytes | None) -> None:
+def lay_ground(grid: VoxelGrid, ground: ElevationGrid) -> Integers:
     """Occupy the voxels that the ground runs through: few of them hold a return of their own.
 
-    `classes` is a segmenter's for each column, or UNLABELLED.
+    It gives their flat indices.
     """
-    if classes is None:
-        classes = np.full(grid.voxels.shape[:2], UNLABELLED, np.uint8)
     layers = tuple(ground.layers[name] for name in ("height", "variance", "traversability"))
     corner_m = grid.origin_m - ground.origin_m
-    _lay(grid.voxels, classes, grid.voxel_m, corner_m, ground.cell_m, *layers)
+    return _lay(grid.voxels, grid.voxel_m, corner_m, ground.cell_m, *layers)
 
 
 @kernel
 def _lay(
     voxels: Bytes,
-    classes: Bytes,
     voxel_m: float,
     corner_m: Floats,
     cell_m: float,
     height_m: Floats,
     variance_m2: Floats,
     traversability: Floats,
-) -> None:
+) -> Integers:
     nx, ny, nz = voxels.shape
+    laid, count = np.empty(nx * ny, np.int32), 0
     for i in range(nx):
         u = (corner_m[0] + (i + 0.49) * voxel_m) / cell_m
         for j in range(ny):
@@ -86,10 +84,9 @@ def _lay(
             )
             sure = variance_m2[int(u), int(v)] < (voxel_m / 2) ** 2
             if sure and 0 <= z < nz and voxels[i, j, int(z)] < OCCUPIED:
-                name = classes[i, j]
-                if name == UNLABELLED:
-                    name = GROUND if ease >= _SMOOTH else ROUGH_GROUND
-                voxels[i, j, int(z)] = OCCUPIED + name
+                voxels[i, j, int(z)] = OCCUPIED + (GROUND if ease >= _SMOOTH else ROUGH_GROUND)
+                laid[count], count = (i * ny + j) * nz + int(z), count + 1
+    return laid[:count]
 
 
 def classify(

@@ -38,6 +38,7 @@ def label_view(view: LabelView) -> Any:
     camera = view.camera
     return make(
         "depth_perception/LabelView",
+        stamp_ns=view.stamp_ns,
         camera_pose=view.odom_from_camera.ravel(),
         width=camera.width,
         height=camera.height,
@@ -57,7 +58,9 @@ def decode_label_view(message: Any) -> LabelView:
     )
     camera = Camera(message.width, message.height, *map(float, message.pinhole))
     odom_from_camera = np.array(message.camera_pose).reshape(4, 4)
-    return LabelView(odom_from_camera, camera, labels, depth_m, sigma_m, _legend(message))
+    return LabelView(
+        message.stamp_ns, odom_from_camera, camera, labels, depth_m, sigma_m, _legend(message)
+    )
 
 
 def _legend(message: Any) -> Legend:
