@@ -109,7 +109,7 @@ def _unwritable(folder: Path, error: OSError) -> PerceptionError:
 
 
 def _lack_of_room(holder: Path) -> OSError | None:
-    """Found by trying, as NumPy, torch, Open3D and child processes each fail in their own words."""
+    """Found by trying, as NumPy, torch and child processes each fail in their own words."""
     try:
         files = [path for path in holder.rglob("*") if path.is_file() and not path.is_symlink()]
         with max(files, key=lambda path: path.stat().st_size).open("ab") as largest:

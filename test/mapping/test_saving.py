@@ -1,4 +1,6 @@
-import sys
+import os
+import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +8,6 @@ from mapping.yard import Yard, box
 from rosbags.highlevel import AnyReader
 
 from depth_perception.config import Config
-from depth_perception.errors import PerceptionError
 from depth_perception.messages import standard
 from depth_perception.recordings import offline
 from depth_perception.recordings.drive_map import DriveMap
@@ -29,25 +30,37 @@ def test_a_snapshot_holds_both_maps_and_replaces_no_earlier_one(tmp_path):
     np.testing.assert_array_equal(np.frombuffer(body, "3f8,4u1")["f0"], yard.space.occupied()[0])
 
 
-def test_the_drives_map_names_what_it_lacks(monkeypatch):
-    monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(PerceptionError, match=r"needs Open3D .*\[maps\]"):
-        DriveMap(mesh=False)
+def test_a_snapshot_is_written_inside_its_folder_whatever_the_map_or_the_folder_holds(tmp_path):
+    maps, elsewhere = tmp_path / "maps", tmp_path / "elsewhere"
+    for folder in (maps, elsewhere):
+        folder.mkdir()
+    space = replace(Yard(POST).drive(1).space, stamp_ns=-5, frame="../elsewhere")
+    (maps / "-5-0").symlink_to(elsewhere)
+    (maps / "-5-1").symlink_to(tmp_path / "not yet")
+    for folder in (tmp_path, elsewhere):
+        os.utime(folder, (0, 0))  # Even a file that came and went would change these.
+    assert save_snapshot(maps, None, space) == maps / "-5-2"
+    assert sorted(path.name for path in maps.iterdir()) == ["-5-0", "-5-1", "-5-2"]
+    assert tmp_path.stat().st_mtime == elsewhere.stat().st_mtime == 0
 
 
 @pytest.mark.parametrize("mesh", [False, True])
 def test_the_drives_map_keeps_what_has_left_the_window(tmp_path, mesh):
-    open3d = pytest.importorskip("open3d", exc_type=ImportError)
     yard, whole = Yard(POST), DriveMap(mesh=mesh)
     for _ in range(8):
         whole.add(yard.drive(1, 3).space)
     whole.write(tmp_path / "map.ply")
     assert yard.voxel(10.1, 0, 2) == "unknown"
-    points_m = np.asarray(open3d.io.read_point_cloud(str(tmp_path / "map.ply")).points)
+    head, _, body = (tmp_path / "map.ply").read_bytes().partition(b"end_header\n")
+    count = int(re.search(rb"vertex (\d+)", head)[1])
+    vertices = np.frombuffer(body, "3f8,3f8,3u1" if mesh else "3f8,3u1", count)
+    points_m, faces = vertices["f0"], np.frombuffer(body[vertices.nbytes :], "u1,3u4")
     assert np.abs(points_m[points_m[:, 2] > 0.5, 0] - 10.3).max() < 0.5
     assert points_m[:, 0].max() > 40
     if mesh:
-        assert open3d.io.read_triangle_mesh(str(tmp_path / "map.ply")).get_surface_area() > 300
+        a, b, c = points_m[faces["f1"].T]
+        assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 > 300
+        assert vertices["f1"][points_m[:, 2].argmax(), 2] > 0
 
 
 def test_run_advises_at_a_steady_rate_and_says_stop_while_the_lidar_is_silent(tmp_path):

@@ -27,7 +27,7 @@ def run(
     config: console.ConfigFile = None,
     overrides: console.Overrides = None,
     save_map: Annotated[
-        MapForm | None, typer.Option(help="Also write the whole drive as map.ply; needs Open3D.")
+        MapForm | None, typer.Option(help="Also write the whole drive as map.ply.")
     ] = None,
 ) -> None:
     """Process every frame of a bag, and write the nodes' topics as a new bag."""

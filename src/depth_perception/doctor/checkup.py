@@ -50,8 +50,7 @@ def check_rig(
     except PerceptionError as error:
         sensors.fault(str(error))
         return Checkup([_topics(source, Survey({}, config)), sensors], {})
-    for stretch in source.stretches(survey.inputs, examined):
-        survey.add(stretch)
+    survey.read(source)
     _check_presence(sensors, source, survey)
     _check_streams(sensors, source, survey)
     mounting, pictures = check_mounting(survey)

@@ -94,7 +94,7 @@ class _Bag(Source):
         except PerceptionError as error:
             self.refusal = str(error)
         duration_ns = storage.end_ns - storage.start_ns
-        count = max(1, min(_STRETCHES, duration_ns // _STRETCH_NS))
+        count = self.stretch_count = max(1, min(_STRETCHES, duration_ns // _STRETCH_NS))
         # What was cut off has no index, so that a jump means reading all that lies before it.
         step_ns = _STRETCH_NS if storage.damage else duration_ns // count
         calibration = [

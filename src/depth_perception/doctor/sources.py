@@ -35,6 +35,7 @@ class Source(ABC):
     def __init__(self, path: Path | None) -> None:
         self.path = path  # None is the live graph.
         self.is_rig = True  # Whether there is anything to run on
+        self.stretch_count = 1
         self.topics: dict[str, Topic] = {}
         self.damage: Mapping[str, str] = {}  # By file
         self.late_ns: Mapping[str, int] = {}  # By key: recorded so long after the other inputs

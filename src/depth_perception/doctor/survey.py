@@ -8,7 +8,7 @@ import numpy as np
 
 from depth_perception.config import Config
 from depth_perception.doctor.extrinsic import Scene
-from depth_perception.doctor.sources import Heard
+from depth_perception.doctor.sources import Heard, Source
 from depth_perception.doctor.timing import Timing
 from depth_perception.errors import BadMessageError
 from depth_perception.geometry.lens import Lens
@@ -24,7 +24,7 @@ from depth_perception.sensors.ranges import Range
 from depth_perception.sensors.rig import Rig
 from depth_perception.sensors.topics import Input, Sample, decode, input_key
 
-_SCENES_A_STRETCH = 3
+_SCENES = 18
 
 
 class Survey:
@@ -33,7 +33,7 @@ class Survey:
     def __init__(self, inputs: Mapping[str, Input], config: Config) -> None:
         self.inputs, self.config = inputs, config
         self.problems = Problems(quiet=True)
-        self.stretches = 0
+        self._stretches = 0
         self.timings: defaultdict[str, Timing] = defaultdict(Timing)
         self.link_timings: defaultdict[str, Timing] = defaultdict(Timing)  # By child frame
         self.heard: Counter[str] = Counter()
@@ -48,8 +48,12 @@ class Survey:
             self.tree.add(link)
         self.links = dict(self._given)  # The latest, by child
 
-    def add(self, stretch: list[Heard]) -> None:
-        self.stretches += 1
+    def read(self, source: Source) -> None:
+        for stretch in source.stretches(self.inputs, self.config):
+            self._add(stretch, _SCENES // source.stretch_count)
+
+    def _add(self, stretch: list[Heard], scenes: int) -> None:
+        self._stretches += 1
         rig = Rig(self.config, self.problems)
         placed = [item for heard in stretch for it in self._decode(heard) for item in rig.add(it)]
         if not any(isinstance(item, Frame) and item.lidar for item in placed):
@@ -64,7 +68,7 @@ class Survey:
                         replace(item, lidar=lidar)
                     )
         for key, frames in by_lidar.items():
-            self._keep_scenes(key, frames)
+            self._keep_scenes(key, frames, scenes)
 
     def _decode(self, heard: Heard) -> list[Sample]:
         key = heard.input.key
@@ -79,9 +83,9 @@ class Survey:
         for sample in samples:
             if isinstance(sample, Transform):
                 if not sample.static:
-                    self.link_timings[sample.child].add(sample, heard.time_ns, self.stretches)
+                    self.link_timings[sample.child].add(sample, heard.time_ns, self._stretches)
             elif not isinstance(sample, Lens):
-                self.timings[key].add(sample, heard.time_ns, self.stretches)
+                self.timings[key].add(sample, heard.time_ns, self._stretches)
         return samples
 
     def _describe(self, key: str, sample: Sample) -> None:
@@ -100,9 +104,9 @@ class Survey:
             case Sweep() if len(sample.points_m):
                 self.contents[key] = f"{len(sample.points_m):,} returns a sweep"
 
-    def _keep_scenes(self, key: str, frames: list[Frame]) -> None:
+    def _keep_scenes(self, key: str, frames: list[Frame], most: int) -> None:
         """From the later part: LiDAR odometry does not know the speed at first."""
-        picks = np.linspace(len(frames) - 1, len(frames) // 3, _SCENES_A_STRETCH).astype(int)
+        picks = np.linspace(len(frames) - 1, len(frames) // 3, most).astype(int)
         for index in sorted(set(picks)):
             try:
                 self.scenes[key].append((frames[index], Scene.of(frames[index])))

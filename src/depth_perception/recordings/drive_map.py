@@ -1,12 +1,13 @@
-"""The map of a whole drive, put together from the rolling ones and written by Open3D."""
+"""The map of a whole drive, put together from the rolling ones."""
 
 from pathlib import Path
 
 import numpy as np
 
-from depth_perception.arrays import Bytes, Integers
+from depth_perception.arrays import Bytes, Floats, Integers
 from depth_perception.errors import PerceptionError
 from depth_perception.mapping.grids import VoxelGrid
+from depth_perception.recordings.ply import write_ply
 from depth_perception.semantics.classes import palette
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
@@ -15,13 +16,7 @@ class DriveMap:
     """Each place is as it was when it left the rolling window, so what moved on is not there."""
 
     def __init__(self, *, mesh: bool) -> None:
-        try:
-            import open3d
-        except ImportError as error:
-            raise PerceptionError(
-                f"saving the drive's map needs Open3D ({error}); install the [maps] extra"
-            ) from None
-        self._open3d, self._mesh = open3d, mesh
+        self._mesh = mesh
         self._latest: VoxelGrid | None = None
         self._parts: list[tuple[Integers, Bytes]] = []
 
@@ -43,21 +38,21 @@ class DriveMap:
             raise PerceptionError("the drive's map is empty: no voxel is occupied")
         cells, rgb = (np.concatenate(each)[::-1] for each in zip(*parts, strict=True))
         newest = np.unique(_keys(cells, cells), return_index=True)[1]
-        cells, colours, o3d = cells[newest], rgb[newest] / 255, self._open3d
-        voxel_m, vectors = self._latest.voxel_m, o3d.utility.Vector3dVector
-        if self._mesh:
-            corners, owners, triangles = _skin(cells)
-            mesh = o3d.geometry.TriangleMesh(
-                vectors(corners * voxel_m), o3d.utility.Vector3iVector(triangles)
-            )
-            mesh.vertex_colors = vectors(colours[owners])
-            written = o3d.io.write_triangle_mesh(str(path), mesh.compute_vertex_normals())
-        else:
-            cloud = o3d.geometry.PointCloud(vectors((cells + 0.5) * voxel_m))
-            cloud.colors = vectors(colours)
-            written = o3d.io.write_point_cloud(str(path), cloud)
-        if not written:
-            raise PerceptionError(f"Open3D could not write {path.name}")
+        cells, rgb, voxel_m = cells[newest], rgb[newest], self._latest.voxel_m
+        if not self._mesh:
+            write_ply(path, {"x y z": (cells + 0.5) * voxel_m, "red green blue": rgb})
+            return
+        corners, owners, triangles = _skin(cells)
+        columns = {"x y z": corners * voxel_m, "nx ny nz": _normals(corners, triangles)}
+        write_ply(path, {**columns, "red green blue": rgb[owners]}, triangles)
+
+
+def _normals(corners: Integers, triangles: Integers) -> Floats:
+    """At each corner, the mean of its triangles'; zero where they cancel."""
+    a, b, c = corners[triangles.T]
+    sums = np.zeros(corners.shape)
+    np.add.at(sums, triangles, np.cross(b - a, c - a)[:, None])
+    return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1))
 
 
 def _occupied(grid: VoxelGrid) -> tuple[Integers, Bytes]:

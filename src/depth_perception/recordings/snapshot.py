@@ -9,10 +9,8 @@ import numpy as np
 from depth_perception.errors import PerceptionError
 from depth_perception.files import output_folder
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
+from depth_perception.recordings.ply import write_ply
 from depth_perception.semantics.classes import palette
-
-_VERTEX = [(name, "<f8") for name in "xyz"] + [(n, "u1") for n in ("red", "green", "blue", "label")]
-_PLY_TYPES = {"<f8": "double", "u1": "uchar"}
 
 
 def save_snapshot(parent: Path, ground: ElevationGrid | None, space: VoxelGrid | None) -> Path:
@@ -28,14 +26,8 @@ def save_snapshot(parent: Path, ground: ElevationGrid | None, space: VoxelGrid |
             fields: dict[str, Any] = vars(ground) | ground.layers
             del fields["layers"], fields["drift"]
             np.savez(folder / "elevation.npz", **fields)
-        (folder / "occupancy.ply").write_bytes(_ply(space))
+        centres_m, classes = space.occupied()
+        rgb = palette(space.class_names)[classes]
+        columns = {"x y z": centres_m.astype(float), "red green blue": rgb, "label": classes}
+        write_ply(folder / "occupancy.ply", columns)
     return target
-
-
-def _ply(space: VoxelGrid) -> bytes:
-    centres_m, classes = space.occupied()
-    columns = [*centres_m.T, *palette(space.class_names)[classes].T, classes]
-    records = np.rec.fromarrays(columns, np.dtype(_VERTEX))
-    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(records)}"]
-    lines += [f"property {_PLY_TYPES[kind]} {name}" for name, kind in _VERTEX]
-    return "\n".join([*lines, "end_header", ""]).encode() + bytes(records.tobytes())
