@@ -1,16 +1,14 @@
 """`train fusion`: weights from generated scenes, or adapted to a rig from its own LiDAR."""
 
-import json
 import logging
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from depth_perception import __version__
 from depth_perception.config import Config
 from depth_perception.depth.fusion_weights import (
     SHIPPED,
@@ -20,11 +18,11 @@ from depth_perception.depth.fusion_weights import (
 )
 from depth_perception.errors import PerceptionError
 from depth_perception.evaluation.truth import LidarTruth
-from depth_perception.files import check_output, output_folder
+from depth_perception.files import output_folder
 from depth_perception.inference.loader import load_network
 from depth_perception.inference.prior import Network
-from depth_perception.recordings.offline import OnProgress
 from depth_perception.recordings.reader import Bag
+from depth_perception.training.checkpoint import AddBar, Checkpoint
 from depth_perception.training.examples import Examples, generated
 from depth_perception.training.optimiser import Optimiser, abs_rel
 from depth_perception.training.recipe import Recipe
@@ -33,13 +31,8 @@ from depth_perception.training.simulated import simulated
 
 _log = logging.getLogger(__name__)
 _COMMAND = "train fusion"
-_CHECKPOINT = "checkpoint.pt"
-_CHECKPOINT_S = 30
 _LEAST_FRAMES = 8
 _HELD_BACK = 0.12
-
-# Gives a named progress bar.
-AddBar = Callable[[str], OnProgress]
 
 
 @dataclass(frozen=True)
@@ -55,28 +48,14 @@ def train(
 
     `monocular` stands in for the network that `config` names.
     """
-    out = check_output(out, replaces=_COMMAND)
-    if (out / SHIPPED.name).exists():
-        raise PerceptionError(f"{out} already holds a model; give a new or empty folder")
+    bags = [str(bag.expanduser().resolve()) for bag in recipe.bags]
+    job = [vars(recipe) | {"bags": bags}, bags and config.flat()]
+    checkpoint = Checkpoint(out, _COMMAND, SHIPPED.name, job)
     torch.manual_seed(recipe.seed)
     network = torch_network(find_weights(config.depth.fusion) if recipe.bags else None)
     optimiser = Optimiser(network, recipe.steps, recipe.rate, recipe.seed)
-    bags = [str(bag.expanduser().resolve()) for bag in recipe.bags]
-    job = json.dumps([__version__, vars(recipe) | {"bags": bags}, bags and config.flat()])
-
-    saved = None
-    if (out / _CHECKPOINT).exists():
-        saved = torch.load(out / _CHECKPOINT, weights_only=True)
-        if saved["job"] != job:
-            raise PerceptionError(
-                f"{out} holds a checkpoint of another training; repeat that command to go on "
-                "with it, or give a new or empty folder"
-            )
     parts, held_back = _from_bags(recipe, config, add_bar, monocular) if recipe.bags else ([], None)
     before = abs_rel(network, held_back) if held_back else np.nan
-    if saved:
-        optimiser.restore(saved)
-        _log.info("going on from step %d", optimiser.step)
     on_progress = add_bar("generating scenes")
     sources = [generated(recipe.seed, index) for index in range(recipe.scenes)]
     sources += [simulated(recipe.seed, index) for index in range(recipe.drives)]
@@ -85,7 +64,14 @@ def train(
         on_progress(done, len(sources))
     examples = _joined(parts)
     del parts
-    _descend(optimiser, examples, recipe.steps, job, out, add_bar("training"))
+    threads = torch.get_num_threads()
+    # More threads are no faster on matrices this small, and would make the result depend on them.
+    torch.set_num_threads(1)
+    try:
+        advance = partial(optimiser.advance, examples)
+        checkpoint.descend(optimiser, advance, recipe.steps, add_bar("training"))
+    finally:
+        torch.set_num_threads(threads)
 
     scores = (before, abs_rel(network, held_back)) if held_back else None
     if scores and not scores[1] < scores[0]:
@@ -95,25 +81,7 @@ def train(
         )
     with output_folder(out, replaces=_COMMAND) as folder:
         save_weights(network, folder / SHIPPED.name)
-    return Trained(out / SHIPPED.name, scores)
-
-
-def _descend(
-    optimiser: Optimiser, examples: Examples, steps: int, job: str, out: Path, report: OnProgress
-) -> None:
-    threads, saved_s = torch.get_num_threads(), -np.inf
-    # More threads are no faster on matrices this small, and would make the result depend on them.
-    torch.set_num_threads(1)
-    try:
-        while optimiser.step < steps:
-            optimiser.advance(examples)
-            if time.monotonic() - saved_s > _CHECKPOINT_S:
-                with output_folder(out, replaces=_COMMAND) as folder:
-                    torch.save(optimiser.state() | {"job": job}, folder / _CHECKPOINT)
-                saved_s = time.monotonic()
-            report(optimiser.step, steps)
-    finally:
-        torch.set_num_threads(threads)
+    return Trained(checkpoint.out / SHIPPED.name, scores)
 
 
 def _from_bags(

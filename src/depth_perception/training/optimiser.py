@@ -14,6 +14,11 @@ _SIGMA_WEIGHT = 0.03
 _LOG_SHARE = 0.03
 
 
+def rate_share(step: int, steps: int) -> float:
+    """Of the full learning rate: it warms up, holds, and falls to nothing."""
+    return min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps))
+
+
 def loss(network: FusionNetwork, batch: list[torch.Tensor]) -> torch.Tensor:
     """Of the fields of `Examples`: the error, and a quantile loss that calibrates sigma."""
     features, target, solid, weight = batch
@@ -44,8 +49,7 @@ class Optimiser:
         )
 
     def advance(self, examples: Examples) -> None:
-        share = min((self.step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - self.step / self._steps))
-        self._adam.param_groups[0]["lr"] = self._rate * share
+        self._adam.param_groups[0]["lr"] = self._rate * rate_share(self.step, self._steps)
         chosen = torch.randint(len(examples.target), (_BATCH,), generator=self._random)
         batch = [torch.from_numpy(field).index_select(0, chosen) for field in examples]
         self._adam.zero_grad()

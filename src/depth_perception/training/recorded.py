@@ -15,6 +15,7 @@ from depth_perception.evaluation.truth import LidarTruth, Truth
 from depth_perception.inference.prior import Network
 from depth_perception.recordings.reader import Bag
 from depth_perception.sensors.frames import Frame
+from depth_perception.training.compact.truths import evenly
 from depth_perception.training.examples import Examples, fitted_prior, pick
 
 # One ring in each of these is given in turn. None can be held back at the LiDAR's full density.
@@ -24,7 +25,6 @@ _KEPT = 1500
 
 def lidar_frames(bag: Bag, truth: LidarTruth, most: int) -> Iterator[Frame]:
     """Frames that have a sweep, spread evenly over the bag."""
-    share = min(most / max(bag.count("image"), 1), 1)
 
     def truths() -> Iterator[Truth]:
         for record in bag.records(truth.problems):
@@ -32,9 +32,7 @@ def lidar_frames(bag: Bag, truth: LidarTruth, most: int) -> Iterator[Frame]:
                 yield from truth.add(sample)
         yield from truth.add(None)
 
-    for seen, each in enumerate(truths()):
-        if int((seen + 0.5) * share + 0.5) > int((seen - 0.5) * share + 0.5):
-            yield each.frame
+    return (each.frame for each in evenly(truths(), bag.count("image"), most))
 
 
 def recorded(

@@ -10,21 +10,20 @@ from depth_perception.geometry.poses import invert
 from depth_perception.simulation.drive import FRAME_S, Drive
 from depth_perception.training import sensing
 from depth_perception.training.examples import Examples, from_view
+from depth_perception.training.recipe import FIRST_WORLD
 from depth_perception.training.solids import SKY_INVERSE
 
 _FRAMES = range(0, 90, 15)
 _SCANS_PER_FRAME = 14
 _PIXELS = 1000
 _NOISE_M = 0.015
-# Far above the seeds that people type, so that no benchmark or test meets a world trained on.
-_FIRST_SEED = 2**32
 
 
 def simulated(seed: int, index: int) -> Iterator[Examples]:
     """One drive. Consecutive indices go through both scenes with both kinds of LiDAR."""
     random = np.random.default_rng([seed, index, 1])
     scene, lidar = ("mine", "forest")[index % 2], ("livox", "spinning")[index // 2 % 2]
-    drive = Drive(scene, _FIRST_SEED + int(random.integers(2**32)), lidar, 128)
+    drive = Drive(scene, FIRST_WORLD + int(random.integers(2**32)), lidar, 128)
     for frame in _FRAMES:
         render, sweep = drive.render(frame), drive.sweep(frame)
         image = RectifiedImage(render.rgb, drive.camera)

@@ -1,0 +1,1 @@
+"""Training the compact network, on the simulator or on a site's own recordings."""
