@@ -23,6 +23,7 @@ def test_a_file_changes_only_what_it_names_in_a_preset(tmp_path):
         "elevation.size_m: 20\n",
         "\ufeffelevation:\r\n  size_m: 20\r\n",
         "/**:\n  ros__parameters:\n    use_sim_time: true\n    elevation: {size_m: 2.0e1}\n",
+        "elevation:\xa0\n  size_m: '20'\nlidar:\n  # min_range_m: 2\ncamera:\n  calibration:\n",
     ],
 )
 def test_a_file_is_read_as_people_save_it(tmp_path, monkeypatch, text):
@@ -41,6 +42,11 @@ def test_a_file_is_read_as_people_save_it(tmp_path, monkeypatch, text):
         ("elevation: {cell_m: -1}", "elevation.cell_m = -1: Input should be greater"),
         ("elevation: {cell_m: .nan}", "elevation.cell_m = nan"),
         ("elevation: [", "is not YAML"),
+        (
+            "lidar: {max_gap_s: 1}\nlidar: {min_range_m: 2}",
+            "'lidar' stands twice, in lines 1 and 2",
+        ),
+        ("topics: {image: [/a, /b]}", "only topics.lidar takes several"),
         ("", "holds no settings"),
         ("- 1", "must hold 'name: value' pairs"),
     ],
@@ -50,3 +56,10 @@ def test_a_mistake_is_named_in_one_line(tmp_path, text, cause):
     with pytest.raises(PerceptionError, match=cause) as error:
         load_config(tmp_path / "rig.yaml")
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "typed", [["/a", "b/c"], "/a,b/c", " /a, b/c/ ", "/a b/c /a", "['/a', \"b/c\"]", "/a;b/c"]
+)
+def test_several_lidars_are_named_as_people_type_them(typed):
+    assert Config().updated({"topics.lidar": typed}).topics.lidars == ["/a", "b/c"]

@@ -7,7 +7,7 @@ from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.poses import quaternion
 from depth_perception.geometry.transforms import Transform
 from depth_perception.recordings.reader import Bag
-from depth_perception.sensors.calibration import static_links
+from depth_perception.sensors.calibration import camera_info, static_links
 from depth_perception.sensors.frames import Frame
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.rig import Rig
@@ -43,6 +43,39 @@ def test_a_calibration_file_stands_in_for_camera_info(mine_bag, tmp_path, camera
     (lens,) = {frame.lens for frame in frames(samples(mine_bag, settings), settings, Problems())}
     assert lens.raw == Camera(320, 200, 191, 192, 160, 100)
     assert lens.distortion[:2] == (-0.2, 0.01)
+
+
+OPENCV = """%YAML:1.0
+---
+image_width: 320
+image_height: 200
+camera_matrix: !!opencv-matrix
+   dt: d
+   data: [ 191., 0., 1.6e+02, 0., 192., 100., 0., 0., 1. ]
+distortion_coefficients: !!opencv-matrix
+   data: [ -2.e-01, 1.e-02, 0., 0., 0. ]
+"""
+ECHOED = """height: 200
+width: 320
+D: [-0.2, 0.01, 0, 0, 0]
+K: [191, 0, 160, 0, 192, 100, 0, 0, 1]
+---
+"""
+
+
+@pytest.mark.parametrize("text", [OPENCV, ECHOED, "\ufeff" + FILE.replace("\n", "\r\n")])
+def test_a_calibration_file_is_read_as_other_tools_save_it(tmp_path, text):
+    (tmp_path / "front.yaml").write_bytes(text.encode())
+    info = camera_info(str(tmp_path / "front.yaml"))
+    assert (info.width, info.height, *info.k[:3], *info.d[:2]) == (
+        320,
+        200,
+        191,
+        0,
+        160,
+        -0.2,
+        0.01,
+    )
 
 
 def test_a_calibration_file_without_its_matrix_is_named(mine_bag, tmp_path):

@@ -50,6 +50,20 @@ def test_point_times_become_seconds_after_the_stamp(name, values):
     np.testing.assert_allclose(decode_sweep(cloud).time_s, TIME_S, atol=1e-6)
 
 
+def test_point_times_may_be_split_into_seconds_and_nanoseconds():
+    whole, parts = np.divmod(STAMP_NS + (TIME_S * 6e9).astype(np.int64), 10**9)
+    fields = {"time_sec": whole.astype("u4"), "time_nsec": parts.astype("u4")}
+    cloud = standard.point_cloud(HEAD, standard.point_records(POINTS_M, **fields))
+    np.testing.assert_allclose(decode_sweep(cloud).time_s, 6 * TIME_S, atol=1e-6)
+
+
+def test_a_row_step_of_the_whole_cloud_is_seen_through():
+    cloud = standard.point_cloud(HEAD, standard.point_records(POINTS_M))
+    np.testing.assert_array_equal(
+        decode_sweep(replace(cloud, height=3, width=4)).points_m, POINTS_M
+    )
+
+
 def test_misses_are_left_out_with_their_rings():
     points_m = POINTS_M.copy()
     points_m[0], points_m[1, 2], points_m[2, 0] = 0, np.nan, np.inf

@@ -53,6 +53,18 @@ def test_twelve_big_endian_bits_in_mono16_do_not_go_black():
     assert (decode_picture(replace(message, is_bigendian=1)).rgb() == 200).all()
 
 
+@pytest.mark.parametrize(("encoding", "chroma"), [("nv12", [85, 181]), ("NV21", [181, 85])])
+def test_planar_yuv_gives_the_same_colour(encoding, chroma):
+    planes = np.vstack([np.full((8, 10), 116), np.tile(chroma, (4, 5))]).astype(np.uint8)
+    message = replace(standard.image(HEAD, planes, encoding), height=8)
+    np.testing.assert_allclose(decode_picture(message).rgb().astype(int), RGB, atol=3)
+
+
+@pytest.mark.parametrize("encoding", ["mono8", "8UC1"])
+def test_grey_stays_grey(encoding):
+    assert (decode_picture(standard.image(HEAD, RGB[..., 1], encoding)).rgb() == 90).all()
+
+
 def test_the_payload_decides_the_compression():
     png = cv2.imencode(".png", RGB[..., ::-1].copy())[1].ravel()
     message = replace(standard.compressed_image(HEAD, RGB), format="jpeg", data=png)
@@ -77,8 +89,17 @@ def test_what_is_valid_of_a_calibration_is_used(blank):
     assert lens.raw == lens.ideal == CAMERA
 
 
-def test_an_uncalibrated_camera_is_refused():
-    info = replace(standard.camera_info(HEAD, CAMERA), k=np.zeros(9), p=np.full(12, np.nan))
+def test_a_region_and_uneven_binning_follow_the_specification():
+    info = standard.camera_info(HEAD, CAMERA)
+    roi = replace(info.roi, x_offset=100, y_offset=40, width=400, height=200)
+    lens = decode_lens(replace(info, roi=roi, binning_x=2, binning_y=1), rectified=False)
+    camera = lens.rectify(np.zeros((200, 200, 3), np.uint8), 10**6).camera
+    assert camera == Camera(200, 200, 250, 500, 109.75, 160)
+
+
+@pytest.mark.parametrize("k", [np.zeros(9), np.eye(3).ravel()])
+def test_an_uncalibrated_camera_is_refused(k):
+    info = replace(standard.camera_info(HEAD, CAMERA), k=k, p=np.full(12, np.nan))
     with pytest.raises(BadMessageError, match="calibrate"):
         decode_lens(info, rectified=False)
 

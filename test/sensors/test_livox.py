@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from mcap.writer import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from depth_perception.config import Config
 from depth_perception.errors import BadMessageError
+from depth_perception.recordings.reader import Bag
 from depth_perception.sensors.clouds import Echo
+from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.topics import decode
 
 POINT = (
@@ -43,6 +46,20 @@ def test_a_custom_message_is_a_sweep_without_rings(frame, little_endian):
     assert sweep.points_m.tolist() == [[n, 2 * n, -n] for n in range(1, 5)]
     np.testing.assert_allclose(sweep.time_s, [0.01, 0.02, 0.03, 0.04])
     assert (sweep.echo == Echo.TAGGED).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("package", ["livox_ros_driver2", "livox_ros_driver"])
+def test_a_bag_of_either_driver_needs_no_type_definitions(tmp_path, package):
+    writer = Writer(str(tmp_path / "livox.mcap"))
+    writer.start()
+    schema = writer.register_schema(f"{package}/msg/CustomMsg", "", b"")
+    writer.add_message(
+        writer.register_channel("/livox/lidar", "cdr", schema), 7, custom_message("a"), 7
+    )
+    writer.finish()
+    with Bag(tmp_path, Config()) as bag:
+        (record,) = bag.records(Problems())
+    assert record.samples[0].points_m[0].tolist() == [1, 2, -1]
 
 
 @pytest.mark.parametrize("size", [10, 100])

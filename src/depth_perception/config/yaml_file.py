@@ -27,6 +27,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The mapping in a file. It may come from OpenCV, or end in the `---` of `ros2 topic echo`."""
     try:
         data = path.expanduser().read_bytes().replace(b"%YAML:1.0", b"", 1)
+        data = data.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # As pasted from a web page
         documents = [each for each in yaml.load_all(data, _Loader) if each is not None]
     except OSError as error:
         raise PerceptionError(f"cannot read {path}: {error.strerror}") from None

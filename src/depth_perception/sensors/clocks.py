@@ -39,11 +39,13 @@ def describe_gap(key: str, name: str, other: str, behind_ns: int, config: Config
     """`name` is what to call the input `key`."""
     wanted_s = (offset_ns(key, config) + behind_ns) / SECOND_NS
     setting = offset_setting(key)
-    fix = f"{setting} to about {wanted_s:.3f}" if setting else f"topics.{key} to none"
+    fixes = ["put them on one clock"]
+    fixes += [f"set topics.{key} to none"] * (key in ("imu", "odometry", "range"))
+    fixes += [f"set {setting} to about {wanted_s:.3f}"] * bool(setting)
     return (
         f"the stamps of {name} are {abs(behind_ns) / SECOND_NS:.3f} s "
         f"{'behind' if behind_ns > 0 else 'ahead of'} those of {other}; "
-        f"put them on one clock, or set {fix}"
+        f"{', '.join(fixes[:-1])}, or {fixes[-1]}"
     )
 
 

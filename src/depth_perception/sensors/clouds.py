@@ -108,6 +108,8 @@ def decode_sweep(message: Any) -> Sweep:
     with np.errstate(all="ignore"):  # Any bits may stand in a field.
         points_m, hit = _hits(records)
         times = next((records[name][hit] for name in _TIME_FIELDS if name in names), None)
+        if times is None and {"time_sec", "time_nsec"} <= set(names):  # Luminar's
+            times = records["time_sec"][hit] + records["time_nsec"][hit] / SECOND_NS
         time_s = None if times is None or not len(times) else _seconds_after(stamp, times)
         ring = records["ring"][hit].astype(np.int32) if "ring" in names else None
         strength = next(

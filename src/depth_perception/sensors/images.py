@@ -47,6 +47,7 @@ _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
 }
 # A plane of brightness, and under it half as many rows of colour.
 _PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
+_LONGEST_PX = 1e6
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 
 
@@ -155,7 +156,8 @@ def decode_lens(message: Any, *, rectified: bool) -> Lens:
     cameras = [
         _as_delivered(Camera.from_matrix(message.width, message.height, matrix), message)
         for matrix in (k.reshape(3, 3), p.reshape(3, 4))
-        if np.isfinite(matrix).all() and min(matrix[0, 0], matrix[1, 1]) > 0
+        # The identity stands in for a calibration in some drivers.
+        if (np.abs(matrix[:2, :3]) < _LONGEST_PX).all() and min(matrix[0, 0], matrix[1, 1]) > 1
     ]
     if not cameras or message.width * message.height == 0 or not np.isfinite(d).all():
         raise BadMessageError("the CameraInfo has no valid size, K or P; calibrate the camera")

@@ -79,7 +79,11 @@ class Rig:
             case _:
                 timed = self._stamps.add(sample)
         sensor = self._lidar_carrier() or self._origins.camera or self._config.frames.base
-        strays = self._clocks.strays(timed, pose_series(self._transforms, sensor, self._config))
+        tree = self._transforms
+        used = [
+            s for s in timed if not isinstance(s, Imu | Range) or tree.connected(sensor, s.frame)
+        ]
+        strays = self._clocks.strays(used, pose_series(tree, sensor, self._config))
         for series in strays:
             self._waiting.pop(series, None)
         for each in timed:

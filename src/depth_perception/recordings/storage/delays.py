@@ -15,6 +15,8 @@ from depth_perception.sensors.clocks import describe_gap, pose_series, usual_lag
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.deskew import knots_ns
 from depth_perception.sensors.images import Picture
+from depth_perception.sensors.motion import Imu
+from depth_perception.sensors.ranges import Range
 from depth_perception.sensors.stamps import Series, series_of, stamp_of
 from depth_perception.sensors.topics import Input, Sample, offset_ns
 
@@ -76,21 +78,26 @@ def delays_ns(
 def _times(
     firsts: Iterable[tuple[Input, int, Sample]], config: Config
 ) -> tuple[dict[str, list[_Time]], dict[str, str]]:
-    """Recorded times and stamps, and the topics; of poses, only those that will be used."""
+    """Times and topics by key. Of poses, an IMU and a rangefinder, only what will be used."""
     tree, sensor = TransformBuffer(), config.frames.base
     times: dict[Series, list[_Time]] = defaultdict(list)
-    names = {}
+    names, aids = {}, {}
     for source, time_ns, sample in firsts:
         names[source.key] = source.topic
         if isinstance(sample, Transform):
             tree.add(sample)
         elif isinstance(sample, Picture) or (isinstance(sample, Sweep) and "image" not in names):
             sensor = sample.frame
+        elif isinstance(sample, Imu | Range):
+            aids[series_of(sample)] = sample.frame
         if not isinstance(sample, Lens) and source.role != "tf_static":
             complete_ns = knots_ns(sample)[-1] if isinstance(sample, Sweep) else stamp_of(sample)
             times[series_of(sample)].append(_Time(time_ns, stamp_of(sample), complete_ns))
     for link in static_links(config.frames.static).values():
         tree.add(link)
+    for series, frame in aids.items():
+        if not tree.connected(sensor, frame):
+            del times[series]
     poses = pose_series(tree, sensor, config)
     used = {
         s[0]: pairs for s, pairs in times.items() if s[0] not in ("tf", "odometry") or s == poses

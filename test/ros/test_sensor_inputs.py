@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+
+from depth_perception.config import Config
+from depth_perception.geometry.camera import Camera
+from depth_perception.geometry.lens import Lens
+from depth_perception.geometry.transforms import Transform
+from depth_perception.messages import standard
+from depth_perception.messages.typestore import serialize
+from depth_perception.ros.ports import Ports, message_class, qos
+from depth_perception.ros.sensor_inputs import SensorInputs
+from depth_perception.sensors.clouds import Sweep
+from depth_perception.sensors.problems import Problems
+
+HEAD = standard.header(10**9, "sensor")
+CLOUD = standard.point_cloud(HEAD, standard.point_records(np.ones((5, 3))))
+
+
+class Listener:
+    """The inputs of a node, and publishers that go on while it is waited for."""
+
+    def __init__(self, graph, settings):
+        self._graph, self.problems, self.samples = graph, Problems(), []
+        config, node = Config().updated(settings), graph.probe
+        self._inputs = SensorInputs(node, Ports(node), config, self.problems, self.samples.append)
+        self.sending, self.faults = {}, []
+
+    def start(self, topic, message, *, once=False, **quality):
+        kind = message_class(message.__msgtype__)
+        publisher = self._graph.probe.create_publisher(kind, topic, qos(1, **quality))
+        publisher.publish(serialize(message))
+        if not once:
+            self.sending[topic] = publisher, serialize(message)
+
+    def stop(self, topic):
+        self._graph.probe.destroy_publisher(self.sending.pop(topic)[0])
+
+    def wait(self, condition):
+        def tick():
+            for publisher, data in self.sending.values():
+                publisher.publish(data)
+            self._graph.spin(0.05)
+            self._inputs.discover()
+            self.faults = self._inputs.faults()
+            return condition()
+
+        self._graph.wait(tick, 30)
+
+    def got(self, kind):
+        return [sample for sample in self.samples if isinstance(sample, kind)]
+
+
+def test_each_lidar_is_heard_missed_and_heard_again(graph):
+    node = Listener(graph, {"topics.lidar": "front, /rear"})
+    node.start("/front", CLOUD, reliable=False)
+    node.wait(lambda: node.got(Sweep))
+    assert node.faults == ["nothing publishes /rear"]
+
+    node.start("/rear", CLOUD)
+    node.wait(lambda: sum(sweep.unit for sweep in node.got(Sweep)) > 3)
+    node.stop("/rear")
+    node.wait(lambda: node.faults)
+    assert [fault.partition(" for ")[0] for fault in node.faults] == ["/rear has been silent"]
+
+    node.start("/rear", replace(CLOUD, width=9), reliable=False)
+    node.wait(lambda: "bad message on /rear" in node.problems.causes and not node.faults)
+    node.stop("/rear")
+    node.samples.clear()
+    node.start("/rear", CLOUD)
+    node.wait(lambda: {sweep.unit for sweep in node.got(Sweep)} == {0, 1})
+
+
+def test_choices_are_listed_and_calibration_arrives_latched_or_not(graph):
+    node = Listener(graph, {})
+    info = standard.camera_info(HEAD, Camera(4, 2, 5, 5, 2, 1))
+    node.start("/camera/camera_info", info, once=True, latched=True)
+    node.start("/tf_static", standard.transforms([Transform(0, "a", "b", np.eye(4))]))
+    for topic in ("/camera/image", "/other/image"):
+        node.start(topic, standard.image(HEAD, np.zeros((2, 4), np.uint8), "mono8"))
+    node.wait(lambda: "topics.image=/camera/image or topics.image=/other/image" in node.faults[0])
+
+    node.stop("/other/image")
+    node.wait(lambda: node.got(Lens) and node.got(Transform))
+    assert node.got(Transform)[0].static
