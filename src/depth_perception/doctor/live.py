@@ -19,7 +19,8 @@ from depth_perception.ros.ports import Ports, message_class, qos
 from depth_perception.ros.process import start_ros
 from depth_perception.sensors.topics import TYPES, Input, likely
 
-_DISCOVERY_S, _SETTLED_S, _LONGEST_DISCOVERY_S = 1.5, 0.7, 6.0
+_DISCOVERY_S = 3.5  # A node that misses our greeting announces itself within 3 s.
+_SETTLED_S, _LONGEST_DISCOVERY_S = 0.7, 8.0
 _LISTEN_NS = 3 * SECOND_NS
 _EVERY_NODES = ("/rosout", "/parameter_events")
 
