@@ -24,6 +24,15 @@ class HalfPrecision(nn.Module):
         return depth.float()
 
 
+def bfloat16_if_native(device: torch.device) -> torch.autocast:
+    """For training. Where the hardware has no bf16, it is emulated and many times slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
 @contextmanager
 def in_fp32(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
     """Suspend mixed precision, for a head whose values come near the limit of FP16."""

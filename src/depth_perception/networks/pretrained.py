@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 from transformers import AutoModelForDepthEstimation, AutoModelForSemanticSegmentation
+from transformers.utils.logging import disable_progress_bar
 
 from depth_perception.errors import PerceptionError
 from depth_perception.networks.dpt import DepthAnything, Dpt
@@ -25,7 +26,7 @@ def load_pretrained(
     folder: Path, shape: tuple[int, int] | None, attention: str | None
 ) -> nn.Module:
     """For inputs of one `shape`, or of any. `attention` is transformers' name, or its choice."""
-    model = _load(AutoModelForDepthEstimation, folder, attention)
+    model = load_weights(AutoModelForDepthEstimation, folder, attention)
     family = model.config.model_type
     if family != "zoedepth":
         network = {"depth_anything": DepthAnything, "dpt": Dpt}.get(family, _Unchanged)(model)
@@ -37,13 +38,14 @@ def load_pretrained(
 
 
 def load_segmenter(folder: Path, attention: str | None) -> nn.Module:
-    model = _load(AutoModelForSemanticSegmentation, folder, attention)
+    model = load_weights(AutoModelForSemanticSegmentation, folder, attention)
     if model.config.model_type == "upernet":
         make_exportable(model)
     return _Unchanged(model, "logits").eval().requires_grad_(False)
 
 
-def _load(auto: Any, folder: Path, attention: str | None) -> Any:
+def load_weights(auto: Any, folder: Path, attention: str | None) -> Any:
+    disable_progress_bar()  # type: ignore[no-untyped-call]
     model, report = auto.from_pretrained(
         folder,
         use_safetensors=True,

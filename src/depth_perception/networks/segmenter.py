@@ -7,10 +7,13 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 from transformers import Dinov2Model
 
+from depth_perception.errors import PerceptionError
+from depth_perception.networks.pretrained import load_weights
+
 PATCH = 14
 CELLS = 8  # To a patch's side, in the logits and in the image that guides them
 _LAYERS = (6, 9, 12)
-_TOKEN, _COARSE, _FINE, _GUIDE = 384, 128, 32, 16  # Channels
+_COARSE, _FINE, _GUIDE = 128, 32, 16  # Channels
 
 
 class Backbone(nn.Module):
@@ -22,7 +25,10 @@ class Backbone(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> "Backbone":
-        return cls(Dinov2Model.from_pretrained(folder, use_safetensors=True, local_files_only=True))
+        model = load_weights(Dinov2Model, folder, None)
+        if model.config.num_hidden_layers < _LAYERS[-1] or model.config.patch_size != PATCH:
+            raise PerceptionError(f"{folder} does not hold DINOv2")
+        return cls(model)
 
     def forward(self, pixels: Tensor) -> Tensor:
         layers = self.model(pixels, output_hidden_states=True).hidden_states
@@ -49,7 +55,8 @@ def _enlarged(values: Tensor, factor: int) -> Tensor:
 class Head(nn.Module):
     """Patches say what is there, and the image's edges say where it ends."""
 
-    def __init__(self, classes: int, token: int = _TOKEN) -> None:
+    def __init__(self, classes: int, token: int) -> None:
+        """`token` is the number of channels in the backbone."""
         super().__init__()
         self.project = _layer(token * len(_LAYERS), _COARSE, 1)
         self.context = nn.Sequential(

@@ -9,32 +9,23 @@ from torch import Tensor
 from torch.nn import functional
 
 from depth_perception.arrays import Floats
+from depth_perception.networks.half import bfloat16_if_native
 from depth_perception.networks.segmenter import CELLS, Head
 from depth_perception.semantics.classes import UNLABELLED
 
-_BATCH, _CROP = 8, 18  # Crops, and patches to their side
-_RATE, _DECAY = 6e-3, 0.05
+_BATCH, _CROP = 16, 14  # Crops, and patches to their side
+_RATE, _DECAY = 6e-3, 0.15
 _LOGITS = CELLS // 2  # To a patch's side
 _RARE_SHARE = 0.5  # Of the crops: they lie around a class drawn evenly, not around a pixel.
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """One view of a labelled image, each part (rows, columns, ...) on a grid of its own."""
+    """One view of a labelled image, each part (rows, columns, ...); the first two are bf16."""
 
     features: Tensor  # By patch
     image: Tensor  # From `guide`
     labels: Tensor  # uint8, at the size of the logits
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bf16, where the hardware has it: elsewhere it is emulated and many times slower."""
-    native = (
-        torch.cuda.is_bf16_supported(including_emulation=False)
-        if device.type == "cuda"
-        else torch.cpu._is_avx512_bf16_supported()
-    )
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 class HeadFit:
@@ -57,15 +48,10 @@ class HeadFit:
             done = self._step / (self._steps + 1)
             self._adam.param_groups[0]["lr"] = _RATE * min(done / 0.05, 1, (1 - done) / 0.7)
             features, image, labels = (part.to(self._device) for part in crops.batch())
-            with mixed_precision(self._device) as _:
-                kind = (
-                    torch.get_autocast_dtype(self._device.type)
-                    if torch.is_autocast_enabled(self._device.type)
-                    else torch.float32
-                )
-                logits = self._head(
-                    features.to(kind).permute(0, 3, 1, 2), image.to(kind).permute(0, 3, 1, 2)
-                )
+            with bfloat16_if_native(self._device):
+                if not torch.is_autocast_enabled(self._device.type):
+                    features, image = features.float(), image.float()
+                logits = self._head(features.permute(0, 3, 1, 2), image.permute(0, 3, 1, 2))
             self._adam.zero_grad()
             self._loss(logits.float().contiguous(), labels.long()).backward()  # type: ignore[no-untyped-call]
             self._adam.step()
