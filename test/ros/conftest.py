@@ -25,13 +25,17 @@ class Graph:
         self._executor.add_node(self.probe)
         self._processes = []
 
-    def start(self, name, settings=None):
-        """`settings` has dotted names. The process's `log` is the path of all that it prints."""
-        stem = self._folder / f"{name}-{len(self._processes)}"
+    def start(self, node, settings=None):
+        """`node` is a name or a command; `settings` has dotted names.
+
+        The process's `log` is the path of all that it prints.
+        """
+        stem = self._folder / f"node-{len(self._processes)}"
         parameters = {"/**": {"ros__parameters": {"model.name": "none", **(settings or {})}}}
         stem.with_suffix(".yaml").write_text(yaml.safe_dump(parameters))
-        command = [sys.executable, "-m", f"depth_perception.ros.{name}", "--ros-args"]
-        return self.run([*command, "--params-file", stem.with_suffix(".yaml")])
+        if isinstance(node, str):
+            node = [sys.executable, "-m", f"depth_perception.ros.{node}"]
+        return self.run([*node, "--ros-args", "--params-file", stem.with_suffix(".yaml")])
 
     def run(self, command):
         log = self._folder / f"process-{len(self._processes)}.log"

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from depth_perception.cli import demo, evaluate, label, models, run, simulate, train
+from depth_perception.cli import demo, doctor, evaluate, label, models, run, simulate, train
 from depth_perception.cli.console import ConsoleLog
 from depth_perception.errors import PerceptionError
 from depth_perception.tuning import tune_process
@@ -26,6 +26,7 @@ for command in (
     simulate.simulate,
     models.models,
     models.build,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(train.app, name="train")

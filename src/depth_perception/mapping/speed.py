@@ -17,7 +17,7 @@ _GRAVITY_MPS2 = 9.81
 _MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
-_OBSTACLE, _UNSEEN, _STALE = "obstacle", "unseen", "stale"
+_OBSTACLE, _UNSEEN, STALE = "obstacle", "unseen", "stale"
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Adviser:
             age_s = max(time_ns - newest[1], 0) / SECOND_NS
             if newest[0].current and age_s <= self._config.planner.stale_s:
                 return _advise(newest[0], self._recollection, path_m, stamp_ns, age_s)
-        return SpeedAdvice(stamp_ns, 0.0, top_mps, True, _STALE, 0.0, age_s, False)
+        return SpeedAdvice(stamp_ns, 0.0, top_mps, True, STALE, 0.0, age_s, False)
 
 
 def _advise(

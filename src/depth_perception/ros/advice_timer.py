@@ -1,6 +1,8 @@
 """Speed advice at a steady rate, whatever the sensors and the simulated clock do."""
 
+from collections import deque
 from collections.abc import Callable
+from math import isinf
 from time import monotonic_ns
 
 from rclpy.clock import Clock, ClockType
@@ -8,7 +10,7 @@ from rclpy.node import Node
 
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.hazards import Hazards
-from depth_perception.mapping.speed import ADVICE_PERIOD_NS, Adviser
+from depth_perception.mapping.speed import ADVICE_PERIOD_NS, STALE, Adviser
 from depth_perception.pipeline import Pipeline
 from depth_perception.ros.path_input import PathInput
 
@@ -18,19 +20,36 @@ _OTHER_CLOCK_NS = 60 * SECOND_NS  # Stamps that lag the node's time by more are 
 class AdviceTimer:
     def __init__(self, node: Node, pipeline: Pipeline, publish: Callable[[object], None]) -> None:
         self._node, self._publish = node, publish
-        self._adviser = Adviser(pipeline.config)
+        self._adviser, self._stale_s = Adviser(pipeline.config), pipeline.config.planner.stale_s
         self._path = PathInput(node, pipeline.config.planner.path_topic, pipeline.problems)
+        self._lags_ns: deque[int] = deque(maxlen=6)
+        self._late_ns = 0
+        self.fault = ""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(ADVICE_PERIOD_NS / SECOND_NS, self._advise, clock=steady)
 
     def put(self, hazards: Hazards) -> None:
         """Maps are already as old as the sensors and the stages took to deliver them."""
-        late_ns = self._node.get_clock().now().nanoseconds - hazards.stamp_ns
-        self._adviser.add(
-            hazards, monotonic_ns() - (late_ns if 0 < late_ns < _OTHER_CLOCK_NS else 0)
-        )
+        lag_ns = self._node.get_clock().now().nanoseconds - hazards.stamp_ns
+        self._lags_ns.append(lag_ns)
+        if not 0 <= lag_ns < _OTHER_CLOCK_NS:  # Then only a lag that is unusual can be told.
+            lag_ns -= min(self._lags_ns)
+        self._late_ns = lag_ns
+        self._adviser.add(hazards, monotonic_ns() - lag_ns)
 
     def _advise(self) -> None:
         path_m = self._path.points_m(self._adviser.frame)
         stamp_ns = self._node.get_clock().now().nanoseconds
-        self._publish(self._adviser.advise(monotonic_ns(), stamp_ns, path_m))
+        advice = self._adviser.advise(monotonic_ns(), stamp_ns, path_m)
+        self._publish(advice)
+        self.fault = self._why_stale(advice.age_s) if advice.reason == STALE else ""
+
+    def _why_stale(self, age_s: float) -> str:
+        if isinf(age_s):
+            return "advice is stop: there are no maps yet"
+        if (late_s := self._late_ns / SECOND_NS) > self._stale_s:
+            return (
+                f"advice is stop: the last maps came {late_s:.1f} s after their stamp, "
+                "from too much load or a sensor clock that is behind this node's"
+            )
+        return f"advice is stop: the maps are {age_s:.1f} s old"

@@ -12,7 +12,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from depth_perception.depth.depth_map import DepthMap
-from depth_perception.inference.loader import check_model
+from depth_perception.geometry.transforms import Transform
+from depth_perception.inference.loader import check_models
 from depth_perception.mapping.evidence import Evidence
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.mapping.hazards import Hazards
@@ -23,7 +24,10 @@ from depth_perception.messages.typestore import make, serialize
 from depth_perception.pipeline import Pipeline
 from depth_perception.recordings.snapshot import save_snapshot
 from depth_perception.ros.advice_timer import AdviceTimer
+from depth_perception.ros.depth_stage import DepthStage
 from depth_perception.ros.diagnostics import Diagnostics
+from depth_perception.ros.heartbeat import Heartbeat
+from depth_perception.ros.map_stages import ElevationStage, OccupancyStage
 from depth_perception.ros.parameters import declare_settings
 from depth_perception.ros.ports import (
     END_TOPIC,
@@ -35,17 +39,17 @@ from depth_perception.ros.ports import (
 )
 from depth_perception.ros.sensor_inputs import SensorInputs
 from depth_perception.ros.services import offer
-from depth_perception.ros.stages import DepthStage, ElevationStage, OccupancyStage
 from depth_perception.ros.worker import Worker
+from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
 
 STAGES = ("depth", "elevation", "occupancy")
 _RESULTS = {
-    "depth": (Pose, DepthMap, Evidence),
+    "depth": (Pose, Transform, DepthMap, LabelMap, Evidence),
     "elevation": (ElevationGrid,),
     "occupancy": (VoxelGrid, Hazards, SpeedAdvice),
 }
-_TICK_S = 0.25
+_TICK_S, _DISCOVERY_S = 0.1, 0.25
 
 
 class Host:
@@ -64,6 +68,8 @@ class Host:
         kind = message_class("depth_perception/msg/Progress")
         self._progress = node.create_publisher(kind, PROGRESS_TOPIC, qos(1))
         self._depth: tuple[DepthStage, SensorInputs] | None = None
+        self._advice: AdviceTimer | None = None
+        self._heartbeat = Heartbeat(node, stages) if len(stages) == 1 else None
         for stage in stages:
             self._ports.advertise_results(*_RESULTS[stage], lossless=self._lock_step)
 
@@ -72,7 +78,8 @@ class Host:
             occupancy = OccupancyStage(*parts)
             self._takers[Evidence].append(occupancy.put)
             self._takers[ElevationGrid].append(occupancy.put)
-            self._takers[Hazards] = [AdviceTimer(node, pipeline, self._publish).put]
+            self._advice = AdviceTimer(node, pipeline, self._publish)
+            self._takers[Hazards] = [self._advice.put]
             folder = Path(config.occupancy.save_folder)
             offer(node, "save_maps", lambda: str(save_snapshot(folder, *occupancy.maps)))
             if "elevation" not in stages:
@@ -80,7 +87,7 @@ class Host:
         if "elevation" in stages:
             self._takers[Evidence].append(ElevationStage(*parts).put)
         if "depth" in stages:
-            check_model(config.model)
+            check_models(config)
             depth = DepthStage(*parts)
             self._depth = (
                 depth,
@@ -92,8 +99,10 @@ class Host:
             offer(node, "reset_maps", self._reset_maps)
         else:
             self._subscribe(Evidence, decode_evidence)
-        # It must go on when simulated time stands still.
-        node.create_timer(_TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may stand still.
+        node.create_timer(_TICK_S, self._tick, clock=steady)
+        if self._depth:
+            node.create_timer(_DISCOVERY_S, self._depth[1].discover, clock=steady)
 
     def spin(self) -> None:
         executor = SingleThreadedExecutor()
@@ -101,7 +110,7 @@ class Host:
         while rclpy.ok():
             executor.spin_once(timeout_sec=_TICK_S)
             if self._failure:
-                self._diagnostics.publish([str(self._failure)], [])
+                self._diagnostics.publish([str(self._failure)], [], {})
                 raise self._failure
             self._report_progress()
 
@@ -131,12 +140,16 @@ class Host:
 
     def _tick(self) -> None:
         self._ports.serve_late_readers()
-        errors, warnings = [], []
+        errors = self._heartbeat.beat() if self._heartbeat else []
+        warnings, skipped = [], {}
         if self._depth:
             depth, sensors = self._depth
-            sensors.discover()
-            errors, warnings = [depth.fault, depth.self_check, *sensors.faults()], [depth.notice]
-        self._diagnostics.publish(errors, warnings)
+            errors += sensors.faults() + depth.faults()
+            warnings, skipped = [depth.notice], depth.dropped()
+        if self._advice:
+            errors.append(self._advice.fault)
+        # In lock-step this thread does the work, so everything seems silent and stale.
+        self._diagnostics.publish([] if self._lock_step else errors, warnings, skipped)
 
     def _report_progress(self) -> None:
         if not self._progress.get_subscription_count():

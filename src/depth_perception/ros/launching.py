@@ -11,13 +11,17 @@ from depth_perception.config import Config, EvaluationConfig, Topics, load_confi
 from depth_perception.evaluation.offline import as_given
 from depth_perception.evaluation.sources import open_source
 from depth_perception.files import check_output, share_folder
-from depth_perception.inference.loader import check_model
+from depth_perception.inference.loader import check_models
 from depth_perception.messages.outputs import NAMESPACE, OUTPUTS
 from depth_perception.ros.isolation import private_environment
 from launch import LaunchContext, LaunchDescription
 
 # Launch argument: the setting that it overrides when it is not empty.
-_SETTINGS = {**{role: f"topics.{role}" for role in Topics.model_fields}, "model": "model.name"}
+_SETTINGS = {
+    **{role: f"topics.{role}" for role in Topics.model_fields},
+    "model": "model.name",
+    "segmenter": "semantics.model",
+}
 _EVALUATION = {
     name: f"evaluation.{name}"
     for name in EvaluationConfig.model_fields
@@ -83,8 +87,9 @@ def _evaluation(context: LaunchContext) -> list[Any]:
 def _config(context: LaunchContext, settings: dict[str, str], base: Config) -> Config:
     given = context.launch_configurations
     overrides = {setting: given[name] for name, setting in settings.items() if given[name]}
+    overrides |= {name: value for name, value in given.items() if "." in name}
     config = load_config(given["config"], base).updated(overrides)
-    check_model(config.model)
+    check_models(config)
     return config
 
 
@@ -120,6 +125,8 @@ def _node(
         additional_env=environment,
         output="screen",
         on_exit=_end_replay if environment else None,
+        respawn=not environment,
+        respawn_delay=1.0,
     )
 
 

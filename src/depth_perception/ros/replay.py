@@ -16,10 +16,10 @@ from depth_perception.errors import PerceptionError
 from depth_perception.evaluation.map_scores import keep_last
 from depth_perception.evaluation.scorer import Score, Scorer
 from depth_perception.evaluation.sources import Source, played
-from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.messages import standard
 from depth_perception.messages.depth import decode_depth
+from depth_perception.messages.labels import decode_labels
 from depth_perception.messages.maps import decode_elevation, decode_voxels
 from depth_perception.messages.outputs import OUTPUTS
 from depth_perception.messages.typestore import make, serialize
@@ -29,13 +29,14 @@ from depth_perception.ros.graph_watch import GraphWatch
 from depth_perception.ros.host import STAGES
 from depth_perception.ros.isolation import is_local
 from depth_perception.ros.ports import END_TOPIC, LOSSLESS, Ports, qos
+from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.clouds import Echo, Sweep
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.headers import stamp_ns
 from depth_perception.sensors.images import Picture
 from depth_perception.sensors.motion import decode_odometry
 from depth_perception.sensors.problems import Problems
-from depth_perception.sensors.topics import TYPES
+from depth_perception.sensors.topics import TYPES, offset_ns
 
 _METRICS_TOPIC = "evaluation/metrics"
 _WARM_UP_FRAMES = 2
@@ -59,16 +60,18 @@ class Replay:
         self._graph = GraphWatch(node, ports, check)
         self._parts: dict[int, dict[str, Any]] = defaultdict(dict)
         self._sent_s: dict[int, float] = {}  # When each image and sweep went out, by its stamp
+        self._labels: dict[bool, Any] = {}  # The latest image, and under True its classes
         self._depth_at_s = monotonic()
 
         self._topics = {
-            role: f"/{role}" if role.startswith("tf") else "/" + source.topic.lstrip("/")
-            for role, source in bag.inputs.items()
-            if not (role == "lidar" and config.evaluation.no_lidar)
+            key: f"/{key}" if key.startswith("tf") else "/" + source.topic.lstrip("/")
+            for key, source in bag.inputs.items()
+            if not (source.role == "lidar" and config.evaluation.no_lidar)
         }
-        for role, topic in self._topics.items():
+        for key, topic in self._topics.items():
+            role = bag.inputs[key].role
             depth = 2 if role in ("image", "lidar") else 100
-            sent = TYPES[role][0] if role == "lidar" else bag.inputs[role].type  # See `_cloud`.
+            sent = TYPES[role][0] if role == "lidar" else bag.inputs[key].type  # See `_cloud`.
             ports.advertise(topic, sent, qos(depth, latched=role == "tf_static"))
         ports.advertise("/clock", "rosgraph_msgs/msg/Clock", qos(1))
         ports.advertise(END_TOPIC, "std_msgs/msg/Header", qos(1))
@@ -81,6 +84,10 @@ class Replay:
         for kind, decode in ((ElevationGrid, decode_elevation), (VoxelGrid, decode_voxels)):
             output = OUTPUTS[kind][0]
             take = partial(self._take_map, output.topic.partition("/")[0], decode)
+            ports.subscribe(output.topic, output.type, profile, take)
+        labels, classes = OUTPUTS[LabelMap][:2]
+        for output in (labels, classes):
+            take = partial(self._take_labels, output is classes)
             ports.subscribe(output.topic, output.type, profile, take)
         odometry = OUTPUTS[Pose][0]
         ports.subscribe(odometry.topic, odometry.type, qos(LOSSLESS), self._take_pose)
@@ -154,27 +161,32 @@ class Replay:
         if not given:
             return
         first = given[0]
-        data = self._cloud(first) if isinstance(first, Sweep) else self._bag.as_cdr(record)
+        key = record.input.key
+        data = self._cloud(first, key) if isinstance(first, Sweep) else self._bag.as_cdr(record)
         if isinstance(first, Sweep | Picture):
             self._sent_s[first.stamp_ns] = monotonic()
             keep_last(self._sent_s, _MOST_SENT)
-        self._ports.send(self._topics[record.input.role], data)
+        self._ports.send(self._topics[key], data)
 
-    def _cloud(self, sweep: Sweep) -> bytes:
+    def _cloud(self, sweep: Sweep, key: str) -> bytes:
         """A message that decodes to this very sweep. The nodes add the time offset themselves."""
-        offset_ns = round(self._config.lidar.time_offset_s * SECOND_NS)
         fields = {"time": sweep.time_s, "ring": sweep.ring}
         if sweep.echo is not None:
             fields["intensity"] = (sweep.echo == Echo.NORMAL).astype(np.float32)
             fields["tag"] = (sweep.echo == Echo.TAGGED) * _LIVOX_DUST
         present = {name: values for name, values in fields.items() if values is not None}
-        head = standard.header(sweep.stamp_ns - offset_ns, sweep.frame)
+        head = standard.header(sweep.stamp_ns - offset_ns(key, self._config), sweep.frame)
         return serialize(
             standard.point_cloud(head, standard.point_records(sweep.points_m, **present))
         )
 
     def _take_pose(self, message: Any) -> None:
         self._scorer.add(decode_odometry(message).link)
+
+    def _take_labels(self, are_classes: bool, message: Any) -> None:
+        self._labels[are_classes] = message
+        if len(self._labels) == 2 and len({stamp_ns(m.header) for m in self._labels.values()}) == 1:
+            self._scorer.add(decode_labels(self._labels.pop(False), self._labels.pop(True)))
 
     def _take_map(self, name: str, decode: Callable[[Any], object], message: Any) -> None:
         if sent_s := self._sent_s.get(stamp_ns(message.header)):

@@ -2,11 +2,14 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
-from threading import Condition, Thread
+from statistics import median
+from threading import Condition, Thread, current_thread
+from time import monotonic
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 _MOST_WAITING = 10_000
+_LEAST_STALL_S, _STALL_TURNS = 0.7, 2.5
 
 
 class Worker(Generic[Item]):
@@ -26,15 +29,17 @@ class Worker(Generic[Item]):
         self._work, self._on_failure = work, on_failure
         self._waiting: deque[tuple[Hashable, Item]] = deque(maxlen=_MOST_WAITING)
         self._changed = Condition()
+        self._turns_s: deque[float] = deque(maxlen=15)
+        self._began_s: float | None = None
         self.dropped: Counter[Hashable] = Counter()
         self.busy = False
-        self._inline = inline
+        self.inline = inline
         if not inline:
-            Thread(target=self._run, daemon=True).start()
+            self.new_thread()
 
     def put(self, *items: tuple[Hashable, Item]) -> None:
         """Each comes after its kind; those of kind None are all kept."""
-        if self._inline:
+        if self.inline:
             self._work([item for _, item in items])
             return
         with self._changed:
@@ -47,15 +52,40 @@ class Worker(Generic[Item]):
             self.busy = True
             self._changed.notify()
 
+    def stalled_s(self, patience: float = 1.0) -> float:
+        """How long this turn has taken, if that is far more than usual; otherwise 0."""
+        with self._changed:
+            taken_s = 0.0 if self._began_s is None else monotonic() - self._began_s
+            usual_s = median(self._turns_s or [0])
+        return taken_s * (taken_s > patience * max(_LEAST_STALL_S, _STALL_TURNS * usual_s))
+
+    def new_thread(self) -> None:
+        """An earlier one cannot be stopped, but it ends if its turn ever does."""
+        with self._changed:
+            self._thread, self._began_s = Thread(target=self._run, daemon=True), None
+            self._thread.start()
+
+    def is_current(self) -> bool:
+        """False on a thread that has been given up."""
+        return self.inline or current_thread() is self._thread
+
     def _run(self) -> None:
         while True:
             with self._changed:
+                self.busy = bool(self._waiting)
                 self._changed.wait_for(lambda: self._waiting)
                 batch = [item for _, item in self._waiting]
                 self._waiting.clear()
+                self._began_s = began_s = monotonic()
             try:
                 self._work(batch)
             except Exception as error:  # It must reach the main thread, not end this one quietly.
                 self._on_failure(error)
             with self._changed:
-                self.busy = bool(self._waiting)
+                if not self.is_current():
+                    return
+                self._turns_s.append(monotonic() - began_s)
+                self._began_s = None
+
+
+MakeWorker = Callable[[Callable[[list[Item]], None]], Worker[Item]]

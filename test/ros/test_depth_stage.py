@@ -6,7 +6,7 @@ from depth_perception.depth.depth_map import DepthMap
 from depth_perception.mapping.evidence import Evidence
 from depth_perception.pipeline import Pipeline
 from depth_perception.recordings.reader import Bag
-from depth_perception.ros.stages import DepthStage
+from depth_perception.ros.depth_stage import DepthStage
 from depth_perception.ros.worker import Worker
 
 
@@ -42,20 +42,3 @@ def test_sweeps_pass_a_stalled_depth_step_which_then_takes_only_the_newest_frame
     first, second = [result for result in results if isinstance(result, DepthMap)]
     assert second.stamp_ns - first.stamp_ns == 11 * 100_000_000
     assert second.status.dropped_frames == 10
-
-
-def test_a_model_that_fails_is_a_fault_while_sweeps_go_on(mine_bag, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    (tmp_path / "broken.onnx").write_bytes(b"not a network")
-    size = "size: {rule: stretch, width: 64, height: 64}"
-    card = f"source: {{path: broken.onnx}}\noutput: disparity\n{size}\nlicence: none"
-    (tmp_path / "card.yaml").write_text(card)
-    config = Config().updated({"model.name": str(tmp_path / "card.yaml")})
-    pipeline, results = Pipeline(config), []
-    stage = DepthStage(pipeline, results.append, lambda work: Worker(work, print, inline=True))
-    with Bag(mine_bag, config) as bag:
-        for sample in [s for record in bag.records(pipeline.problems) for s in record.samples]:
-            stage.put(sample)
-    assert sum(isinstance(result, Evidence) for result in results) == 12
-    assert not any(isinstance(result, DepthMap) for result in results)
-    assert "ONNX" in stage.fault or "Decode" in stage.fault

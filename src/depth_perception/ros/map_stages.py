@@ -1,31 +1,18 @@
-"""The pipeline's steps, each behind a mailbox of its own."""
+"""The maps' steps, each behind a mailbox of its own."""
 
-import logging
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Hashable
-from dataclasses import replace
-from time import monotonic
 from typing import Any
 
-from depth_perception.config import NONE
-from depth_perception.depth.depth_map import DepthMap
-from depth_perception.errors import PerceptionError
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.evidence import Evidence
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.pipeline import Pipeline
-from depth_perception.ros.worker import Worker
-from depth_perception.sensors.clouds import Sweep
-from depth_perception.sensors.frames import Frame
-from depth_perception.sensors.images import Picture
-from depth_perception.sensors.topics import Sample
+from depth_perception.ros.worker import MakeWorker
 
 Publish = Callable[[object], None]
-MakeWorker = Callable[[Callable[[list[Any]], None]], Worker[Any]]
-_log = logging.getLogger(__name__)
 _GROUND_LAG_NS = SECOND_NS // 2
 _MOST_HELD = 8
-_RETRY_S = 10.0
 _PAIRED_NS = SECOND_NS // 6
 
 
@@ -33,74 +20,10 @@ def _mail(item: Evidence | ElevationGrid) -> tuple[Hashable, Evidence | Elevatio
     return ((item.sensor, item.from_camera) if isinstance(item, Evidence) else ElevationGrid), item
 
 
-class DepthStage:
-    """Two threads, so that sweeps reach the maps while the network works."""
-
-    def __init__(self, pipeline: Pipeline, publish: Publish, make_worker: MakeWorker) -> None:
-        self._pipeline, self._publish = pipeline, publish
-        self._sensing, self._estimating = make_worker(self._sense), make_worker(self._estimate)
-        self._arrivals_s: OrderedDict[int, float] = OrderedDict()
-        self._loaded = self._has_lidar = False
-        self._retry: tuple[float, bool] = 0.0, False  # When; or sooner, once this has changed.
-        self.fault = ""
-        self.notice = self.self_check = ""
-
-    def put(self, sample: Sample | None) -> None:
-        if isinstance(sample, Picture):
-            self._arrivals_s[sample.stamp_ns] = monotonic()
-            if len(self._arrivals_s) > 1000:
-                self._arrivals_s.popitem(last=False)
-        self._has_lidar |= isinstance(sample, Sweep)
-        kind: type | None = type(sample) if isinstance(sample, Picture | Sweep) else None
-        self._sensing.put((kind, sample))
-
-    def _sense(self, samples: list[Sample | None]) -> None:
-        for sample in samples:
-            for item in self._pipeline.sense(sample):
-                if isinstance(item, Frame):
-                    self._estimating.put((Frame, item))
-                else:
-                    self._publish(item)
-
-    def _estimate(self, frames: list[Frame]) -> None:
-        (frame,) = frames
-        for item in self._results(frame):
-            if not isinstance(item, Evidence):
-                latency_s = monotonic() - self._arrivals_s.get(item.stamp_ns, float("nan"))
-                dropped = self._sensing.dropped[Picture] + self._estimating.dropped[Frame]
-                status = replace(item.status, latency_s=latency_s, dropped_frames=dropped)
-                item, self.notice = replace(item, status=status), status.notice
-                self.self_check = status.fault
-            self._publish(item)
-
-    def _results(self, frame: Frame) -> list[DepthMap | Evidence]:
-        """A network that fails is a fault and is tried again, while the maps go on from LiDAR.
-
-        So is a model that cannot do without a LiDAR, as those take a while to spin up.
-        """
-        has_lidar, config = self._has_lidar, self._pipeline.config
-        if self.fault and monotonic() < self._retry[0] and has_lidar == self._retry[1]:
-            return []
-        try:
-            if not self._loaded:
-                self._pipeline.load_model(has_lidar=has_lidar)
-                self._loaded = True
-            results = self._pipeline.estimate(frame)
-        except PerceptionError as error:
-            if config.topics.lidar == NONE or config.evaluation.lock_step:
-                raise
-            if str(error) != self.fault:
-                _log.error("no depth: %s", error)
-            self.fault, self._retry = str(error), (monotonic() + _RETRY_S, has_lidar)
-            return []
-        self.fault = ""
-        return results
-
-
 class ElevationStage:
     """While sweeps flow, depth waits for the next of them, so a grid is made once for both."""
 
-    def __init__(self, pipeline: Pipeline, publish: Publish, make_worker: MakeWorker) -> None:
+    def __init__(self, pipeline: Pipeline, publish: Publish, make_worker: MakeWorker[Any]) -> None:
         self._pipeline, self._publish = pipeline, publish
         self._worker = make_worker(self._map)
         self._held: list[Evidence] = []
@@ -124,7 +47,7 @@ class ElevationStage:
 class OccupancyStage:
     """Evidence waits for the elevation grid that it gives rise to, whichever arrives first."""
 
-    def __init__(self, pipeline: Pipeline, publish: Publish, make_worker: MakeWorker) -> None:
+    def __init__(self, pipeline: Pipeline, publish: Publish, make_worker: MakeWorker[Any]) -> None:
         self._pipeline, self._publish = pipeline, publish
         lock_step = pipeline.config.evaluation.lock_step
         self._worker = make_worker(self._map_in_step if lock_step else self._map_newest)
