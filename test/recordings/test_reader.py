@@ -108,6 +108,24 @@ def test_what_survives_a_power_loss_is_read_and_marked_partial(mine_bag, tmp_pat
     assert problems == {"partial recording": f"{cut.name} was cut off"}
 
 
+def test_static_transforms_come_first_wherever_they_were_recorded(mine_bag, tmp_path):
+    with sqlite3.connect(next(converted(mine_bag, tmp_path / "late").glob("*.db3"))) as database:
+        static = "(SELECT id FROM topics WHERE name = '/tf_static')"
+        database.execute(f"UPDATE messages SET timestamp = 2e18 WHERE topic_id = {static}")
+    assert read(tmp_path / "late")[0][0][0] == "/tf_static"
+
+
+@pytest.mark.parametrize("form", ["one file", "db3", "ros1", "no chunks"])
+def test_reading_can_start_part_of_the_way(mine_bag, tmp_path, form):
+    storage = Storage(FORMS[form](mine_bag, tmp_path / "bag"))
+    whole = list(storage.messages(storage.types))
+    middle_ns = (storage.start_ns + storage.end_ns) // 2
+    assert (storage.start_ns, storage.end_ns) == (whole[0][1], whole[-1][1])
+    assert list(storage.messages(storage.types, middle_ns)) == [
+        s for s in whole if s[1] >= middle_ns
+    ]
+
+
 def test_a_write_ahead_log_is_read(mine_bag, tmp_path):
     live = converted(mine_bag, tmp_path / "live")
     recorder = sqlite3.connect(next(live.glob("*.db3")), isolation_level=None)

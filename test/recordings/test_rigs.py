@@ -352,6 +352,23 @@ def test_stamps_of_zero_are_named_and_never_paired(drive, write, topic):
     assert not any(frame.lidar for frame in live.frames)
 
 
+def test_simulated_time_may_start_at_zero(drive, write, clean):
+    start_ns = clean.sweeps[0].stamp_ns
+    begun = [item for item in drive if item[0] == "/tf_static" or item[1] > start_ns + 4e6]
+    topics = [IMAGE, INFO, CLOUD, IMU, "/tf"]
+    sensed = Sensed(
+        write(changed(begun, topics, lambda m, _: restamped(m, lambda t: t - start_ns)))
+    )
+    assert len(sensed.sweeps) == FRAMES
+    assert_same(sensed, clean, slice(1, None))
+
+
+def test_a_slow_camera_alone_loses_no_image(drive, write):
+    images = [item for item in drive if item[0] == IMAGE]
+    sensed = Sensed(write([*images[::13], *(item for item in drive if item[0] == INFO)]))
+    assert (len(sensed.frames), sensed.problems.counts) == (2, {})
+
+
 @pytest.mark.parametrize("topic", [IMAGE, CLOUD, "/tf"])
 def test_a_topic_that_was_recorded_late_is_paired_by_its_stamps(drive, write, clean, topic):
     late = [(p, t + 3 * SECOND_NS * (p == topic), m) for p, t, m in drive]
@@ -363,7 +380,7 @@ def test_sweeps_that_a_converter_recorded_at_their_stamps_wait_for_their_poses(d
     assert_same(Sensed(write(early)), clean)
 
 
-@pytest.mark.parametrize("seconds", [1e8, 2, -2, -1.6e9])
+@pytest.mark.parametrize("seconds", [1e8, 0.6, -0.6, -1.6e9])
 @pytest.mark.parametrize("topic", [IMAGE, CLOUD, "/tf"])
 def test_one_wild_stamp_costs_one_message(drive, write, clean, topic, seconds):
     wild = 70 if topic == "/tf" else 5

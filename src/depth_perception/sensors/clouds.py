@@ -150,8 +150,8 @@ def _seconds_after(stamp: int, times: NDArray[Any]) -> Floats | None:
         return None
     # A sweep lasts from a millisecond to a second, which leaves one unit that fits.
     seconds = values / next(n for n in (1, 1e3, 1e6, 1e9) if span <= _LONGEST_SWEEP_S * n)
-    for origin_s in (stamp / SECOND_NS, 0.0):
-        if abs(seconds[0] - origin_s) <= _LONGEST_SWEEP_S:
-            return (seconds - origin_s).astype(np.float32)
+    origin_s = min((0.0, stamp / SECOND_NS), key=lambda origin_s: abs(seconds[0] - origin_s))
+    if abs(seconds[0] - origin_s) <= _LONGEST_SWEEP_S:
+        return (seconds - origin_s).astype(np.float32)
     # The points carry the sensor's own clock; drivers then stamp the cloud with its first point.
     return np.asarray(seconds - seconds.min(), np.float32)

@@ -14,7 +14,7 @@ Timed = Picture | Sweep | Imu | Range | Odometry | Transform
 # An input's key, and for the inputs that may carry several series of stamps, a frame.
 Series = tuple[str, str]
 MOST_SERIES = 1000  # Frames that are named anew in each message must not fill the memory.
-_AHEAD_NS = 3 * SECOND_NS // 4
+_AHEAD_NS = SECOND_NS // 3
 _AGREEING_NS = SECOND_NS // 2
 _LONGEST_PERIOD_NS = 10 * SECOND_NS
 _ROLES = {Picture: "image", Imu: "imu", Range: "range", Odometry: "odometry"}
@@ -45,8 +45,9 @@ class _Past:
         """A sensor that merely lags is no witness of a jump back."""
         if self.held:
             return abs(stamp_of(self.held) - stamp_ns) <= _AGREEING_NS
-        jumped = self.landed_ns is not None and self.last_ns - self.landed_ns <= _AHEAD_NS
-        return (jumped or not back) and abs(self.last_ns - stamp_ns) <= _AGREEING_NS
+        jumped = self.landed_ns is not None and self.last_ns - self.landed_ns <= SECOND_NS
+        near = -_AGREEING_NS <= stamp_ns - self.last_ns <= _AGREEING_NS // 2
+        return near and (jumped or not back)
 
     def release(self) -> list[Timed]:
         held, self.held = self.held, None
@@ -76,13 +77,11 @@ class WildStamps:
             past.held, past.was_zero = None if past.was_zero else sample, True
             return []
         past.was_zero, believed = False, []
-        held_ns = stamp_of(past.held) if past.held else None
-        if held_ns is not None:
+        if past.held:
+            held_ns = stamp_of(past.held)
             back_on_course = past.goes_on_to(stamp_ns) and held_ns != past.last_ns
             if back_on_course or not 0 <= stamp_ns - held_ns <= _LONGEST_PERIOD_NS:
-                off_s = (held_ns - past.last_ns) / SECOND_NS
-                self._problems.add("wild stamp", f"one {series[0]} stamp was {off_s:+.3f} s off")
-                past.held = None
+                self._drop(past.held, past)
             believed = past.release()
         if believed or past.goes_on_to(stamp_ns):
             past.period_ns, past.last_ns = max(stamp_ns - past.last_ns, 0), stamp_ns
@@ -94,6 +93,13 @@ class WildStamps:
         return [it for each in (*witnesses, past) for it in each.release()] if witnesses else []
 
     def end(self) -> list[Timed]:
-        """What was held as the recording ended, if it came first. The next may start anywhere."""
+        """What was held as the recording ended, if a slow sensor may have sent it."""
         pasts, self._pasts = self._pasts.values(), {}
-        return [p.held for p in pasts if p.held and stamp_of(p.held) == p.last_ns]
+        for past in pasts:
+            if past.held and not 0 <= stamp_of(past.held) - past.last_ns <= _LONGEST_PERIOD_NS:
+                self._drop(past.held, past)
+        return [sample for past in pasts for sample in past.release()]
+
+    def _drop(self, held: Timed, past: _Past) -> None:
+        off_s, past.held = (stamp_of(held) - past.last_ns) / SECOND_NS, None
+        self._problems.add("wild stamp", f"one {series_of(held)[0]} stamp was {off_s:+.3f} s off")
