@@ -51,6 +51,13 @@ def write_card(folder, model=None, **fields):
     return str(folder / "toy.yaml")
 
 
+def write_segmenter(folder, **fields):
+    """A pixel's label is its strongest colour: red, green or blue."""
+    model = network("depth = Conv(pixels, same)", {"same": np.eye(3).reshape(3, 3, 1, 1)})
+    defaults = {"output": "labels", "labels": {"classes": ["mud", "grass", "sky"]}}
+    return write_card(folder, model, **defaults | fields)
+
+
 def load(name, **settings):
     config = ModelConfig(name=name, **{"backend": "openvino"} | settings)
     return load_network(config, has_lidar=True)[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mapping.yard import CAMERA, Yard, box
 
-POST = box((10, 10.4), (-0.6, 0.6), (0, 2))
+POST = box((10.05, 10.4), (-0.6, 0.6), (0, 2))
 LEFT_AND_RIGHT = [[0, 1]]
 
 
@@ -58,7 +58,21 @@ def test_noisy_labels_are_fused_over_time():
     yard, random, right = Yard(POST), np.random.default_rng(0), []
     face = [(10.1, y, z) for y in np.arange(-0.5, 0.6, 0.2) for z in np.arange(0.5, 2, 0.2)]
     for _ in range(10):
-        labels = random.choice(4, (CAMERA.height, CAMERA.width), p=[0.61, 0.13, 0.13, 0.13])
+        labels = random.choice(4, (CAMERA.height, CAMERA.width), p=[0.7, 0.1, 0.1, 0.1])
         look(yard, yard.view(labels, "rock", "truck", "tree", "person"))
         right.append(np.mean([yard.voxel(*place) == "rock" for place in face]))
-    assert right[0] < 0.75 < 0.85 < right[-1]
+    assert right[0] < 0.8 < 0.9 < right[-1]
+
+
+def test_a_person_between_the_beams_is_an_obstacle_until_they_have_gone():
+    yard = Yard().drive(6)
+    sweep = yard.sweep()
+    yard.boxes.append(box((10.05, 10.4), (-0.3, 0.3), (0, 1.3)))
+    depth_m = yard.depth()[0].depth_m
+    assert yard.map(sweep, yard.image()).voxel(10.1, 0.1, 1.1) == "free"
+    view = yard.view(np.abs(depth_m - 8.05) < 1e-3, "road", "person")
+    assert yard.map(replace(yard.image(), view=view)).voxel(10.1, 0.1, 1.1) == "person"
+    assert yard.cost((10.1, 0.1)) == 100
+    yard.boxes.clear()
+    assert yard.drive(7).cost((10.1, 0.1)) == 0
+    assert yard.map(replace(yard.image(), view=view)).cost((10.1, 0.1)) == 0  # Too late

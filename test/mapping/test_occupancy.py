@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,17 @@ def test_a_lorry_that_leaves_only_sky_behind_it_clears_but_not_at_once(sensor):
         states.append(yard.map(getattr(yard, sensor)()).voxel(10.1, 0.1, 2.7))
     assert set(states[:15]) == {"obstacle"}
     assert states[-1] == "unknown"
+
+
+def test_mud_that_hides_an_obstacle_but_not_the_ground_before_it_clears_nothing():
+    yard = Yard(POST).drive(5)
+    for _ in range(25):
+        placed = yard.placed()
+        x_m, y_m, z_m = placed.rays_m.T
+        seen = (np.abs(y_m / x_m) > 0.2) | (z_m / x_m < -0.3)
+        placed = replace(placed, sweep=placed.sweep.select(seen), rays_m=placed.rays_m[seen])
+        yard.map(yard.pipeline.witness.sweep(placed))
+    assert {yard.voxel(10.1, 0.1, z) for z in (0.7, 1.1, 1.5)} == {"obstacle"}
 
 
 def test_camera_evidence_is_spread_by_its_sigma_and_a_guess_marks_nothing():

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from depth_perception.errors import PerceptionError
-from depth_perception.semantics.class_set import GEOMETRIC, ClassSet
+from depth_perception.recordings.datasets import unscenes3d
+from depth_perception.semantics.class_set import COMMON, GEOMETRIC, ClassSet, read_classes
+from depth_perception.semantics.classes import UNLABELLED
+from depth_perception.simulation.labels import Label
 
 MAP = ("drivable ground", "rough ground", "obstacle", "overhang")
 
@@ -36,3 +39,30 @@ def test_a_mapping_of_ones_own(tmp_path):
     path.write_text("id: {7: ramp}")
     with pytest.raises(PerceptionError, match=r"my classes\.yaml: id: Extra"):
         ClassSet(str(path))
+
+
+@pytest.mark.parametrize(
+    ("source", "count", "meanings"),
+    [
+        ("ade20k", 150, {3: "sky", 14: "rough ground", 22: "water", 84: "vehicle", 129: "water"}),
+        ("cityscapes", 19, {7: "drivable ground", 23: "sky", 25: "person", 31: "vehicle"}),
+        ("semantickitti", 19, {44: "drivable ground", 71: "vegetation", 254: "person"}),
+        ("rellis", 19, {7: "sky", 31: "water", 33: "mud", 27: "obstacle"}),
+        ("unscenes3d", 11, {3: "vehicle", 9: "mud", 11: "drivable ground"}),
+        ("camvid", 11, {0: "sky", 4: "drivable ground", 10: "person"}),
+        ("simulator", 15, {0: "sky", 5: "mud", 13: "vehicle"}),
+    ],
+)
+def test_every_class_of_a_set_merges_into_a_common_one(source, count, meanings):
+    classes = ClassSet(source)
+    table = classes.merged(COMMON)
+    assert len(classes.names) == 1 + count and table[0] == UNLABELLED
+    assert (table[1 : 1 + count] < len(COMMON)).all()
+    assert [COMMON[n] for n in table[classes.indices(np.array([*meanings]))]] == [
+        *meanings.values()
+    ]
+
+
+def test_the_sets_agree_with_the_code_that_writes_their_ids():
+    assert read_classes("simulator").names[1:] == tuple(it.name.lower() for it in Label if it)
+    assert ClassSet("unscenes3d").names == unscenes3d.CLASS_NAMES

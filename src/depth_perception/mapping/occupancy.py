@@ -12,6 +12,7 @@ from depth_perception.mapping.evidence import Evidence, Timeline
 from depth_perception.mapping.grids import OCCUPIED, ElevationGrid, VoxelGrid
 from depth_perception.mapping.naming import Naming
 from depth_perception.mapping.rolling import RollingWindow
+from depth_perception.mapping.sight import farthest_returns
 from depth_perception.mapping.voxel_classes import classify, lay_ground, rise_above
 from depth_perception.semantics.class_set import Legend
 from depth_perception.semantics.classes import OBSTACLE
@@ -68,7 +69,11 @@ class OccupancyMap:
         else:
             risen = odds.apply_sweep(*state, marks.reshape(-1), found[:count], now_s)
         self._solid = np.concatenate([self._solid, risen])
-        seen = (sensor, evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m)
+        # What has left bares the ground behind it. Mud on a LiDAR's window does not.
+        reach_m = farthest_returns(evidence.sight_m)
+        if evidence.from_camera or self._vehicle.flies:
+            reach_m.fill(np.inf)
+        seen = (sensor, evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m, reach_m)
         numbers = (window.cell_m, now_s, evidence.from_camera)
         odds.fade(*state, self._solid, seen, window.shape, numbers)
         self._prune()

@@ -28,7 +28,7 @@ SURE = 8  # The least odds of an occupied voxel.
 
 _HIT, _DOUBT, _MISS, _LEAST, _MOST = 17, 4, -8, -40, 70  # All but the second are OctoMap's.
 _SKIM = -2
-_FIRMLY_FREE = -24
+FIRMLY_FREE = -24
 _CAMERA_HIT, _CAMERA_MISS, _CAMERA_LEAST, _CAMERA_MOST = 10.0, -3, -9, 16.0
 _SHARP = 1.5  # A point whose sigma is this many voxels has half the weight of an exact one.
 _RECENT_S = 2.0  # For this long after a hit, a network's sky or the LiDAR's silence does not count.
@@ -61,7 +61,7 @@ def apply_sweep(
             continue
         if value <= 0:
             found[risen], risen = at, risen + 1
-            detail["flags"], detail["votes"] = ARRIVED * (value <= _FIRMLY_FREE), 0
+            detail["flags"], detail["votes"] = ARRIVED * (value <= FIRMLY_FREE), 0
         level = mark % LEVELS
         known = value > 0 and detail["flags"] & BY_LIDAR
         detail["top"] = max(level, detail["top"] - 1) if known else level
@@ -148,15 +148,16 @@ def fade(
     details: Details,
     turns: int,
     found: Integers,
-    view: tuple[Floats, Floats, Floats],
+    view: tuple[Floats, Floats, Floats, Floats],
     shape: tuple[int, ...],
     numbers: tuple[float, float, bool],
 ) -> None:
     """Forget what should have been seen again and was not, though no ray has crossed it.
 
     It becomes unknown, not free. What is hidden, or where the sensor does not look, is kept.
+    The last of `view` is how far silence counts in each column of the sight.
     """
-    sensor, base_from_odom, sight_m = view
+    sensor, base_from_odom, sight_m, reach_m = view
     voxel_m, now_s, from_camera = numbers
     forgotten = []
     for at in found:
@@ -173,8 +174,10 @@ def fade(
         x, y, z = i + 0.5 - sensor[0], j + 0.5 - sensor[1], k + 0.5 - sensor[2]
         column, row, distance = direction(base_from_odom, x, y, z)
         beyond_m = sight_m[column, row] - distance * voxel_m
-        if beyond_m == np.inf:
-            gone = unseen_s > _RECENT_S
+        if guessed and detail["flags"] & ARRIVED and unseen_s > _PASSING_S:
+            gone = True  # Only a label put it there, against the LiDAR.
+        elif beyond_m == np.inf:
+            gone = unseen_s > _RECENT_S and (distance + 1) * voxel_m < reach_m[column]
         elif from_camera:
             gone = guessed and beyond_m > voxel_m
         else:

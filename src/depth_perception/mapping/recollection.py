@@ -20,6 +20,7 @@ from depth_perception.mapping.survey import Survey, survey_route
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
 _LEAST_BLIND_M = 8.0
+_MOST_MEMORIES = 4
 _MOST_RESETS = 1000  # Each adds one to the epoch, which otherwise changes at random.
 _SHARES = (0.0, 0.5, 1.0)  # Of the way that the vehicle may have gone unmeasured.
 _SLACK_M, _SLACK_RAD, _TIGHTEST_PER_M = 0.3, np.radians(5), 0.2
@@ -28,72 +29,74 @@ _SLACK_M, _SLACK_RAD, _TIGHTEST_PER_M = 0.3, np.radians(5), 0.2
 @dataclass(frozen=True)
 class _Memory:
     maps: Hazards
-    guesses: list[Floats]  # Where the vehicle may be in those maps, at the time of `latest`
-    latest: Hazards
-    latest_ns: int
+    guesses: Floats  # (N, 4, 4): where in those maps the vehicle may be by now
+
+    @classmethod
+    def of(cls, maps: Hazards) -> "_Memory":
+        return cls(maps, maps.vehicle.odom_from_base[None])
+
+    @property
+    def behind_m(self) -> float:
+        return float(np.linalg.norm(self.guesses[0, :3, 3] - self.maps.vehicle.position_m))
 
 
 class Recollection:
-    """`add` and `amend` may run on different threads."""
+    """It keeps the maps from a few places along the way. `amend` may run on another thread."""
 
     def __init__(self, config: Config) -> None:
         self._config, body = config, config.vehicle
-        self._blind_m = max(config.planner.blind_start_m, _LEAST_BLIND_M) + body.front_m
-        self._memory: _Memory | None = None
+        blind_m = max(config.planner.blind_start_m, _LEAST_BLIND_M)
+        self._stations = round((blind_m + body.front_m + body.rear_m) / STATION_M)
+        self._apart_m = blind_m / 2
+        self._state: tuple[Hazards, int, list[_Memory]] | None = None  # Newest memory first
 
     def add(self, hazards: Hazards, time_ns: int) -> None:
         if hazards.frame == LEVEL_FRAME or not hazards.current:
             return
-        old = self._memory
-        if old and 0 < hazards.epoch - old.latest.epoch < _MOST_RESETS:
-            old = None  # An operator has looked, and knows better.
-        beginning = old and old.maps.epoch == hazards.epoch and not self._has_passed(old.maps)
-        if not old or beginning or self._has_passed(hazards):
-            self._memory = _Memory(hazards, [hazards.vehicle.odom_from_base], hazards, time_ns)
-        else:
-            steps = self._steps(old.latest, hazards, (time_ns - old.latest_ns) / SECOND_NS)
-            pairs = zip(*np.broadcast_arrays(np.array(old.guesses), np.array(steps)), strict=True)
-            self._memory = _Memory(old.maps, [at @ step for at, step in pairs], hazards, time_ns)
+        memories: list[_Memory] = []
+        # After a reset an operator has looked, and knows better.
+        if self._state and not 0 < hazards.epoch - self._state[0].epoch < _MOST_RESETS:
+            last, last_ns, memories = self._state
+            # Maps that began and ended in one place know nothing of the blind zone.
+            worthwhile = memories[0].maps.epoch == last.epoch or memories[0].behind_m > 1
+            if hazards.epoch != last.epoch and worthwhile:
+                memories = [_Memory.of(last), *memories]
+            steps = self._steps(last, hazards, (time_ns - last_ns) / SECOND_NS)
+            memories = [replace(each, guesses=each.guesses @ steps) for each in memories]
+        if not memories or memories[0].behind_m > self._apart_m:
+            memories = [_Memory.of(hazards), *memories]
+        self._state = hazards, time_ns, memories[:_MOST_MEMORIES]
 
     def amend(self, survey: Survey, hazards: Hazards, route: Route) -> Survey:
-        """Nearby unseen ground may be crept over if it was clear wherever the vehicle may be."""
-        memory = self._memory
-        if not memory or memory.latest is not hazards or memory.maps is hazards:
+        """Of each unseen station nearby, the newest maps that knew it decide."""
+        if not (state := self._state) or state[0] is not hazards:
             return survey
-        stations = round((self._blind_m + self._config.vehicle.rear_m) / STATION_M)
-        blind = (survey.unseen | survey.creep) & (np.arange(len(survey.unseen)) < stations)
-        if not blind.any():
-            return survey
-        then = [
-            _survey_then(memory.maps, guess, hazards.vehicle, route) for guess in memory.guesses
-        ]
-        # It may as well be anywhere between two guesses.
-        apart_m = np.linalg.norm(np.diff(memory.guesses, axis=0)[:, :3, 3], axis=1).max(initial=0)
-        ahead = round(apart_m / STATION_M)
-        blocked = blind & _within(ahead, [each.blocked for each in then])
-        vouched = blind & ~_within(ahead, [each.unseen for each in then])
-        return replace(
-            survey,
-            blocked=survey.blocked | blocked,
-            unseen=survey.unseen & ~vouched,
-            creep=survey.creep | vouched,
-        )
+        near = np.arange(len(survey.unseen)) < self._stations
+        open_ = near & (survey.unseen | survey.creep)
+        blocked, vouched = survey.blocked, np.zeros_like(near)
+        for memory in state[2]:
+            if memory.maps is hazards or not open_.any():
+                continue
+            then = [_survey_then(memory.maps, at, hazards.vehicle, route) for at in memory.guesses]
+            # It may as well be anywhere between two guesses.
+            apart_m = np.linalg.norm(np.diff(memory.guesses[:, :3, 3], axis=0), axis=1)
+            ahead = round(apart_m.max(initial=0) / STATION_M)
+            in_the_way = _within(ahead, [each.blocked for each in then])
+            unseen = _within(ahead, [each.unseen for each in then])
+            blocked, vouched = blocked | (open_ & in_the_way), vouched | (open_ & ~unseen)
+            open_ &= (unseen | _within(ahead, [each.creep for each in then])) & ~in_the_way
+        unseen, creep = survey.unseen & ~vouched, survey.creep | vouched
+        return replace(survey, blocked=blocked, unseen=unseen, creep=creep)
 
-    def _has_passed(self, maps: Hazards) -> bool:
-        """Whether the vehicle has left the blind zone in which these maps began."""
-        here_m = maps.vehicle.position_m
-        forgotten = maps.ground and np.isnan(maps.ground.height_at(here_m[None, :2])).all()
-        return bool(np.linalg.norm(here_m - maps.start_m) > self._blind_m and not forgotten)
-
-    def _steps(self, before: Hazards, after: Hazards, elapsed_s: float) -> list[Floats]:
-        """The vehicle's pose now, seen from where it was; several if that is in doubt."""
+    def _steps(self, before: Hazards, after: Hazards, elapsed_s: float) -> Floats:
+        """(N, 4, 4): the vehicle's pose now, seen from where it was; several if in doubt."""
         told = poses.invert(before.vehicle.odom_from_base) @ after.vehicle.odom_from_base
         if before.epoch == after.epoch:
-            return [told]
+            return told[None]
         body, twist = self._config.vehicle, before.vehicle.twist
         unbraked_s = self._config.planner.stale_s + body.reaction_s
         if elapsed_s <= unbraked_s / 2:
-            return [_coasted(twist, elapsed_s)]
+            return _coasted(twist, elapsed_s)[None]
         # It has been advised to stop. Whoever drives on regardless is watching the way.
         speed_mps = float(np.linalg.norm(twist[:3]))
         longest_s = min(elapsed_s, unbraked_s + speed_mps / body.braking_mps2 / 2)
@@ -103,8 +106,8 @@ class Recollection:
             and speed_mps * unbraked_s / 4 - _SLACK_M <= way_m <= speed_mps * longest_s + _SLACK_M
             and np.linalg.norm(poses.rotation_vector(told)) <= _SLACK_RAD + _TIGHTEST_PER_M * way_m
         ):
-            return [told]  # The odometry has only been silent.
-        return [_coasted(twist, share * longest_s) for share in _SHARES]
+            return told[None]  # The odometry has only been silent.
+        return np.array([_coasted(twist, share * longest_s) for share in _SHARES])
 
 
 def _within(ahead: int, masks: list[Mask]) -> Mask:

@@ -38,6 +38,11 @@ def nearest_returns(base_from_odom: Floats, rays_m: Floats) -> Floats:
     return nearest_m
 
 
+def farthest_returns(sight_m: Floats) -> Floats:
+    """The greatest range in each column; 0 where it has no return."""
+    return np.asarray(np.where(np.isfinite(sight_m), sight_m, 0).max(axis=1))
+
+
 def sight(nearest_m: Floats, looked: Mask) -> Floats:
     """A direction is empty only if those around it are too."""
     around_m = cv2.erode(nearest_m, np.ones((3, 3), np.uint8), borderType=cv2.BORDER_REPLICATE)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
-from depth_perception.mapping.odds import SURE, Details
+from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, Details
 from depth_perception.mapping.rays import LEVELS
 from depth_perception.semantics.classes import UNLABELLED
 
@@ -61,7 +61,7 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
     LiDAR hits only stripes of them.
     """
     odds, details, turns = state
-    _, _, labels, depth_m, sigma_m = seen
+    pose, _, labels, depth_m, sigma_m = seen
     risen = [np.int32(0)][:0]
     for v in range(1, labels.shape[0] - 1):
         for u in range(1, labels.shape[1] - 1):
@@ -76,8 +76,10 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
             detail = details[(at + turns) % len(details)]
             if odds[at] <= 0:
                 risen.append(np.int32(at))
-                detail["flags"], detail["votes"] = 0, 0
-                detail["top"] = int(place[2] % 1 * LEVELS)
+                detail["flags"], detail["votes"] = ARRIVED * (odds[at] <= FIRMLY_FREE), 0
+                # A wrong label on ground that is put too near must not make it an obstacle.
+                unsure = 2 * sigma_m[v, u] / z * abs(place[2] - pose[2, 3])
+                detail["top"] = max(int((place[2] % 1 - unsure) * LEVELS), -128)
             odds[at], detail["seen_s"] = max(odds[at], SURE), now_s
     return np.array(risen)
 
