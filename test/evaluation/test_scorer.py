@@ -186,7 +186,7 @@ def test_a_pickle_may_hold_only_arrays(mine_bag, score, tmp_path):
 
 
 def test_nothing_scored_is_an_error_with_its_cause(mine_bag, score, small, tmp_path):
-    with pytest.raises(PerceptionError, match=r"could be scored: .*time_offset_s"):
+    with pytest.raises(PerceptionError, match=r"s ahead of .*lidar\.time_offset_s"):
         score(mine_bag, small.updated({"lidar.time_offset_s": 30}))
     np.save(tmp_path / "depth.npy", np.ones((5, 5)))
     with pytest.raises(PerceptionError, match=r"no file in .* such as 1700000000000000000"):

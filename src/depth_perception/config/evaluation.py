@@ -20,7 +20,7 @@ class EvaluationConfig(Section):
         "", description="A folder from `label`, or `exact` in a simulated bag; empty: the input's"
     )
     classes: str = Field(
-        "auto", min_length=1, description="`semantickitti`, `rellis`, or a class mapping's path"
+        "auto", min_length=1, description="A built-in class set such as `rellis`, or a class file"
     )
     class_files: str = Field("", description="Folder of class ids: .png by image, .label by sweep")
     map_every: int = number(5, 1, 1000, "Score a bag's maps at one image in this many")
