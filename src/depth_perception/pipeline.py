@@ -52,7 +52,7 @@ class Pipeline:
     def load_segmenter(self) -> None:
         """The same for `segment`. Its engine is built or loaded with the first frame."""
         network = load_segmenter(self.config)
-        self._segmentation = network and Segmentation(self.config, network)
+        self._segmentation = Segmentation(self.config, network) if network else None
 
     def sense(self, sample: Sample | None) -> list[Pose | Transform | Evidence | Frame]:
         """Take one sample, or None at the end of a recording, and give what is now complete."""

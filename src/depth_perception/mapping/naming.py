@@ -18,6 +18,7 @@ from depth_perception.semantics.classes import (
     GEOMETRIC_CLASSES,
     OBSTACLE,
     OVERHANG,
+    ROUGH_GROUND,
     UNLABELLED,
 )
 
@@ -44,9 +45,17 @@ class Naming:
         self._columns.follow(vehicle, (self._leaders, 0), (self._leads, 0))
 
     def vote(
-        self, view: LabelView, state: votes.State, solid: Integers, now_s: float | None
+        self,
+        view: LabelView,
+        state: votes.State,
+        marks: Bytes,
+        solid: Integers,
+        now_s: float | None,
     ) -> Integers:
-        """Give the voxels of positive odds, which were `solid`. `now_s` is None for late labels."""
+        """Give the voxels of positive odds, which were `solid`. `now_s` is None for late labels.
+
+        `marks` is blank, and is left so.
+        """
         window, camera, table = self._window, view.camera, self._classes(view.legend)
         camera_from_cells = invert(view.odom_from_camera) @ pose(np.eye(3), window.origin_m)
         camera_from_cells[:3, :3] *= window.cell_m
@@ -63,13 +72,8 @@ class Naming:
         if now_s is not None:
             movers = seen(outwards, legend.any_of(*_MOVERS))
             solid = np.concatenate([solid, votes.occupy(state, window.shape, movers, now_s)])
-        voted = votes.on_things(state, window.shape, seen(outwards, legend.any_of(*THINGS)))
-        votes.on_voxels(
-            state,
-            np.setdiff1d(solid, voted, assume_unique=True),
-            window.shape,
-            seen(inwards, table < UNLABELLED),
-        )
+        votes.on_things(state, marks, seen(outwards, legend.any_of(*THINGS)))
+        votes.on_voxels(state, marks, solid, seen(inwards, table < UNLABELLED))
         votes.on_ground(self._leaders, self._leads, seen(outwards, ~legend.any_of(*_ABOVE_GROUND)))
         self._in_use = True
         return solid
@@ -88,7 +92,8 @@ class Naming:
         labels = np.where(stands, np.uint8(UNLABELLED), under.take(columns))
         np.copyto(labels[: len(held)], details["label"], where=details["votes"] > 0)
         # What stands in the way is never called something that may be driven over.
-        labels[stands & self.legend.any_of(DRIVABLE, MUD, WATER)[labels]] = UNLABELLED
+        passable = self.legend.any_of(DRIVABLE, MUD, WATER)[labels] | (labels == ROUGH_GROUND)
+        labels[stands & passable] = UNLABELLED
         labels = self._like_neighbours(labels, geometric, columns)
         voxels.put(occupied, OCCUPIED + np.where(labels == UNLABELLED, geometric, labels))
         return under

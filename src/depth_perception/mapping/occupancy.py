@@ -80,7 +80,7 @@ class OccupancyMap:
         if evidence.view:
             fresh = evidence.view.stamp_ns == evidence.stamp_ns
             self._solid = self._naming.vote(
-                evidence.view, state, self._solid, now_s if fresh else None
+                evidence.view, state, marks, self._solid, now_s if fresh else None
             )
 
     def space(self, ground: ElevationGrid | None) -> Space:

@@ -85,29 +85,34 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
 
 
 @kernel
-def on_things(state: State, shape: tuple[int, ...], seen: Seen) -> Integers:
-    """A voxel that holds any of a thing is named after it and not the ground; these are given."""
+def on_things(state: State, marks: Bytes, seen: Seen) -> None:
+    """A voxel that holds any of a thing is named after it and not the ground, and is marked."""
     odds, details, turns = state
     _, _, labels, depth_m, _ = seen
-    voted = {np.int32(-1)}
+    voted, shape = marks.reshape(-1), marks.shape
     for v in range(labels.shape[0]):
         for u in range(labels.shape[1]):
             at = -1 if labels[v, u] == UNLABELLED else _voxel(_place(seen, v, u), shape)
-            if at >= 0 and odds[at] > 0 and np.int32(at) not in voted:
-                voted.add(np.int32(at))
+            if at >= 0 and odds[at] > 0 and not voted[at]:
+                voted[at] = 1
                 detail = details[(at + turns) % len(details)]
                 counted = _counted(detail["label"], detail["votes"], labels[v, u], depth_m[v, u])
                 detail["label"], detail["votes"] = counted
-    return np.array(list(voted))
 
 
 @kernel
-def on_voxels(state: State, solid: Integers, shape: tuple[int, ...], seen: Seen) -> None:
-    """A voxel takes the label of the pixel that it lies in, if the depth there is its own."""
+def on_voxels(state: State, marks: Bytes, solid: Integers, seen: Seen) -> None:
+    """A voxel takes the label of the pixel that it lies in, if the depth there is its own.
+
+    Those that are marked have had their vote, and their marks are wiped.
+    """
     pose, (fx, fy, cx, cy), labels, depth_m, sigma_m = seen
-    _, details, turns = state
+    (_, details, turns), voted, shape = state, marks.reshape(-1), marks.shape
     voxel_m = math.sqrt(pose[0, 0] ** 2 + pose[1, 0] ** 2 + pose[2, 0] ** 2)
     for at in solid:
+        if voted[at]:
+            voted[at] = 0
+            continue
         detail = details[(at + turns) % len(details)]
         a, b = at // (shape[1] * shape[2]) + 0.5, at // shape[2] % shape[1] + 0.5
         c = at % shape[2] + (max(detail["top"], 0) + 0.5) / LEVELS * 0.75

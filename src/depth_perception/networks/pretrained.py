@@ -45,7 +45,7 @@ def load_segmenter(folder: Path, attention: str | None) -> nn.Module:
 
 
 def load_weights(auto: Any, folder: Path, attention: str | None) -> Any:
-    disable_progress_bar()  # type: ignore[no-untyped-call]
+    disable_progress_bar()
     model, report = auto.from_pretrained(
         folder,
         use_safetensors=True,

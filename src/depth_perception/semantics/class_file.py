@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -24,7 +25,7 @@ def _name(written: Any) -> Any:
     """`Mud` is mud, and every usual word for no class is one word."""
     if not isinstance(written, str):
         return written
-    name = " ".join(written.lower().split())
+    name = " ".join(normalize("NFKC", written).lower().split()).rstrip(".")
     return NO_CLASS if name in _NO_CLASS else name
 
 

@@ -12,6 +12,7 @@ from depth_perception.arrays import Bytes, Floats, Integers
 from depth_perception.errors import PerceptionError
 from depth_perception.recordings.array_files import read_image, reading
 from depth_perception.semantics.class_file import BUILT_IN, NO_CLASS, ClassFile, read_classes
+from depth_perception.semantics.class_set import Legend
 from depth_perception.semantics.classes import UNLABELLED
 from depth_perception.training.segmenter_folder import (
     TEST,
@@ -68,7 +69,10 @@ def open_images(folder: Path, source: str | None) -> LabelledImages:
         _log.warning("left out, as they have no labels: %s", some(unlabelled))
     if absent := [name for name in classes.names if name not in names]:
         _log.warning("not learnt, as no training label holds them: %s", some(absent))
-    return LabelledImages(classes, names, pixels[pixels > 0], train, held_out)
+    kinds = Legend.of(names, classes.kinds).kinds
+    if alone := [name for name, kind in zip(names, kinds, strict=True) if not kind]:
+        _log.warning("only `kinds` can make these sky, mud or water: %s", some(alone))
+    return LabelledImages(classes, names, pixels[pixels > 0].astype(float), train, held_out)
 
 
 def _own_classes(folder: Path) -> str:
