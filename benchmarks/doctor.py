@@ -26,7 +26,7 @@ from depth_perception.simulation.drive import Drive
 from depth_perception.simulation.record import record
 from depth_perception.tuning import tune_process
 
-FRAMES, FIRST_SEED = 28, 100
+FRAMES, FIRST_SEED = 18, 100
 DRIVES = {
     "mine": {},
     "mine, no odometry": {},
@@ -39,9 +39,9 @@ DRIVES = {
     "forest, 32 rings": {"rings": 32},
     "forest, Livox": {"lidar": "livox"},
 }
-SLANTED = np.array([(1, 1, 1), (-1, 1, -1)]) / np.sqrt(3)
-TWO_DEG = 2 * np.vstack([np.eye(3), -np.eye(3), SLANTED])
-HARMLESS_DEG, GROSS_DEG = 0.5 * SLANTED, 15 * SLANTED
+SLANTED = np.array([1, -1, 1]) / np.sqrt(3)
+TWO_DEG = 2 * np.vstack([np.eye(3), -SLANTED, (0, 0, -1)])  # Roll is the hardest to see.
+HARMLESS_DEG, GROSS_DEG = 0.5 * SLANTED, np.array([6, 8, 0])
 
 
 def bags(folder):
@@ -72,25 +72,23 @@ def turned(frames, turn_deg):
 def main():
     tune_process()
     print(
-        "| Bag | Frames | As calibrated | Alarms at 0.5° | At 2°: noticed, cannot tell, passed "
-        "| Corrections given; worst error | Passed or corrected at 15° |\n" + "|---" * 7 + "|"
+        "| Bag | Frames | As calibrated | At 0.5° | At 2°: noticed, cannot tell, passed "
+        "| Corrections given; worst error | At 10° |\n" + "|---" * 7 + "|"
     )
     with TemporaryDirectory() as temporary:
         for name, bag in bags(Path(sys.argv[1] if sys.argv[1:] else temporary)):
             frames = sampled_frames(bag)
-            alarms = sum(turned(frames, turn).fit is Fit.TURNED for turn in HARMLESS_DEG)
             found = [(turned(frames, turn), turn) for turn in TWO_DEG]
             fits = Counter(alignment.fit for alignment, _ in found)
             errors = [np.linalg.norm(it.turn_deg - turn) for it, turn in found if it.precise]
-            gross = [turned(frames, turn) for turn in GROSS_DEG]
             cells = (
                 name,
                 len(frames),
                 turned(frames, np.zeros(3)).fit.value,
-                alarms,
+                turned(frames, HARMLESS_DEG).fit.value,
                 f"{fits[Fit.TURNED]}, {fits[Fit.UNKNOWN]}, {fits[Fit.ALIGNED]}",
                 f"{len(errors)}; {max(errors):.1f}°" if errors else 0,
-                sum(it.precise or it.fit is Fit.ALIGNED for it in gross),
+                turned(frames, GROSS_DEG).fit.value,
             )
             print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

@@ -54,12 +54,22 @@ def test_a_sound_bag_has_no_fault_and_is_described(examine, mine_bag):
     assert list(found.pictures) == ["lidar"]
 
 
+def turned_camera(true, turn_deg):
+    wrong = true @ pose(Rotation.from_rotvec(turn_deg, degrees=True).as_matrix())
+    numbers = [*wrong[:3, 3], *quaternion(wrong)]
+    return {"frames.static": " ".join(["base_link camera_optical", *map(str, numbers)])}
+
+
+def test_a_camera_that_is_far_off_is_a_fault_with_no_correction(examine, mine_bag):
+    true = Truth(mine_bag).drive().rig.base_from_camera
+    found = examine(mine_bag, turned_camera(true, (6, 8, 0)))
+    assert len(found.faults) == 1 and "is turned by 10." in found.faults[0] and not found.fixes
+
+
 @pytest.mark.parametrize("turn_deg", [(2, 0, 0), (0, -2, 0), (0, 0, 2)])
 def test_two_degrees_are_noticed_and_the_correction_is_the_truth(examine, mine_bag, turn_deg):
     true = Truth(mine_bag).drive().rig.base_from_camera
-    wrong = true @ pose(Rotation.from_rotvec(turn_deg, degrees=True).as_matrix())
-    link = " ".join(["base_link camera_optical", *map(str, [*wrong[:3, 3], *quaternion(wrong)])])
-    found = examine(mine_bag, {"frames.static": link})
+    found = examine(mine_bag, turned_camera(true, turn_deg))
     assert len(found.faults) == 1 and "is turned by" in found.faults[0]
     assert f"frames.static:={found.fixes['frames.static']}" in found.commands[0]
     corrected = static_links(found.fixes["frames.static"])["camera_optical"].parent_from_child

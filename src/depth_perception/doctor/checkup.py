@@ -13,6 +13,7 @@ from depth_perception.doctor.survey import Survey
 from depth_perception.doctor.timing import Timing, check_clocks
 from depth_perception.doctor.transport import profile_fix
 from depth_perception.errors import PerceptionError
+from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.sensors.clocks import CLOCK_GAP, pose_series
 from depth_perception.sensors.topics import TYPES, named_topics
 
@@ -57,6 +58,8 @@ def check_rig(
     clocks = check_clocks(_timings(survey), survey.inputs, source.late_ns, examined)
     if source.refusal and not clocks.has_fault:
         clocks.fault(source.refusal)
+    if source.path is None and "/clock" not in source.topics:
+        _check_own_clock(clocks, survey)
     sections = [_topics(source, survey), sensors, clocks, check_transforms(survey)]
     _check_problems(sensors, survey, explained=any(section.has_fault for section in sections))
     sections.append(mounting)
@@ -136,6 +139,16 @@ def _check_problems(section: Section, survey: Survey, *, explained: bool) -> Non
         report(f"{kind} ({count}x): {problems.causes[kind]}")
     for kind, cause in problems.notices.items():
         section.note(f"{kind}: {cause}")
+
+
+def _check_own_clock(section: Section, survey: Survey) -> None:
+    lags_s = [survey.timings[key].lag_ns / SECOND_NS for key in SENSORS if key in survey.timings]
+    if lags_s and abs(lag_s := min(lags_s, key=abs)) > survey.config.planner.stale_s:
+        section.note(
+            f"the sensors' stamps are {lag_s:+.3f} s behind this machine's clock, so maps may be "
+            "taken for stale, here or by the planner",
+            "synchronise the clocks; for a bag, play it with --clock",
+        )
 
 
 def _timings(survey: Survey) -> dict[str, Timing]:

@@ -20,12 +20,13 @@ from depth_perception.geometry.poses import invert, transform
 from depth_perception.geometry.projection import project, visible
 from depth_perception.sensors.frames import Frame
 
-REACH_DEG = 5.6
+_REACH_DEG, _WIDE_DEG = 5.6, 16.0
 _STEP_DEG = np.array([0.4, 0.4, 0.8])  # A roll moves the returns less than a pitch or a yaw.
-_TOLERATED_DEG, _RULED_OUT_DEG = 1.0, 1.6
-_LEAST_PEAK, _LEAST_SIGMAS = 6.5, 2.5
+_TOLERATED_DEG, _DOUBT_DEG, _PRECISE_DOUBT_DEG = 1.0, 1.9, 1.6
+_LEAST_PEAK, _LEAST_WIDE_PEAK, _LEAST_SIGMAS = 6.5, 8.0, 2.5
 _MOST_PIXELS, _LEAST_RETURNS = 500_000, 200
 _TILES = (32, 16)
+_Evidence = tuple[Marks, Floats, Camera]
 
 
 class Fit(Enum):
@@ -73,16 +74,12 @@ def check_alignment(scenes: Sequence[Scene]) -> Alignment:
     ]
     if not evidence:
         return Alignment(Fit.UNKNOWN, np.zeros(3))
-    turns_deg = _grid(REACH_DEG, _STEP_DEG)
-    by_kind = _scores(evidence, turns_deg)
-    # Outlines tell most in a forest and brightness on a bare road: each counts as it stands out.
-    totals = by_kind.sum(axis=1)
-    weights = np.array([max(_peak(total) - 3.5, 0.2) / (total.std() + 1e-6) for total in totals])
-    by_tile = np.tensordot(weights, by_kind, 1)
+    turns_deg = _grid(_REACH_DEG, _STEP_DEG)
+    weights, by_tile = _weighed(_scores(evidence, turns_deg))
     total = by_tile.sum(axis=0)
     best = int(total.argmax())
     if _peak(total) < _LEAST_PEAK:
-        return Alignment(Fit.UNKNOWN, np.zeros(3))
+        return _far_off(evidence)
     near_deg = turns_deg[best] + _grid(_STEP_DEG, _STEP_DEG / 4)
     turn_deg = near_deg[(weights @ _scores(evidence, near_deg).sum(axis=1)).argmax()]
 
@@ -90,15 +87,33 @@ def check_alignment(scenes: Sequence[Scene]) -> Alignment:
     gains = by_tile[:, [best]] - by_tile
     beaten = gains.sum(axis=0) > _LEAST_SIGMAS * np.linalg.norm(gains, axis=0)
     rivals_deg = turns_deg[~beaten]
-    sizes_deg = np.linalg.norm(rivals_deg, axis=1)
-    if np.linalg.norm(turn_deg) <= _TOLERATED_DEG:
-        sure = np.linalg.norm(rivals_deg - turn_deg, axis=1).max() <= _RULED_OUT_DEG + 0.3
-        return Alignment(Fit.ALIGNED if sure else Fit.UNKNOWN, turn_deg)
-    if sizes_deg.min() < _TOLERATED_DEG / 2:
-        return Alignment(Fit.UNKNOWN, turn_deg)
     doubt_deg = np.linalg.norm(rivals_deg - turn_deg, axis=1).max()
-    inside = np.abs(turn_deg).max() < REACH_DEG - _STEP_DEG.min()
-    return Alignment(Fit.TURNED, turn_deg, bool(inside and doubt_deg <= _RULED_OUT_DEG))
+    if np.linalg.norm(turn_deg) <= _TOLERATED_DEG:
+        return Alignment(Fit.ALIGNED if doubt_deg <= _DOUBT_DEG else Fit.UNKNOWN, turn_deg)
+    if np.linalg.norm(rivals_deg, axis=1).min() < _TOLERATED_DEG / 2:
+        return Alignment(Fit.UNKNOWN, turn_deg)
+    inside = np.abs(turn_deg).max() < _REACH_DEG - _STEP_DEG.min()
+    return Alignment(Fit.TURNED, turn_deg, bool(inside and doubt_deg <= _PRECISE_DOUBT_DEG))
+
+
+def _far_off(evidence: Sequence[_Evidence]) -> Alignment:
+    """A wider search, of pitch with yaw and of roll alone, which has to find a clearer peak."""
+    reaches_deg = _WIDE_DEG * np.array([(1, 1, 0), (0, 0, 1)])
+    turns_deg = np.vstack([_grid(reach_deg, _STEP_DEG) for reach_deg in reaches_deg])
+    total = _weighed(_scores(evidence, turns_deg))[1].sum(axis=0)
+    turn_deg = turns_deg[total.argmax()]
+    found = _peak(total) >= _LEAST_WIDE_PEAK and np.abs(turn_deg).max() > _REACH_DEG
+    return Alignment(Fit.TURNED if found else Fit.UNKNOWN, turn_deg)
+
+
+def _weighed(by_kind: Floats) -> tuple[Floats, Floats]:
+    """Outlines tell most in a forest and brightness on a bare road: each counts as it stands out.
+
+    Gives the (2,) weights, and the (tiles, turns) sum.
+    """
+    totals = by_kind.sum(axis=1)
+    weights = np.array([max(_peak(total) - 3.5, 0.2) / (total.std() + 1e-6) for total in totals])
+    return weights, np.tensordot(weights.astype(np.float32), by_kind, 1)
 
 
 def _grid(reach_deg: Floats | float, step_deg: Floats) -> Floats:
@@ -112,7 +127,7 @@ def _peak(total: Floats) -> float:
     return float((total.max() - np.median(total)) / (total.std() + 1e-6))
 
 
-def _scores(evidence: Sequence[tuple[Marks, Floats, Camera]], turns_deg: Floats) -> Floats:
+def _scores(evidence: Sequence[_Evidence], turns_deg: Floats) -> Floats:
     """(2, tiles, turns): of outlines, and of brightness."""
     turns = Rotation.from_rotvec(turns_deg, degrees=True).as_matrix()
     scores = np.zeros((2 * np.prod(_TILES), len(turns)), np.float32)

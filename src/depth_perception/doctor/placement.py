@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,13 +10,14 @@ from scipy.spatial.transform import Rotation
 
 from depth_perception.arrays import Bytes, Floats
 from depth_perception.depth.colours import colour_depth
-from depth_perception.doctor.extrinsic import REACH_DEG, Fit, Scene, check_alignment
+from depth_perception.doctor.extrinsic import Fit, Scene, check_alignment
 from depth_perception.doctor.findings import Section
 from depth_perception.doctor.sources import SENSORS
 from depth_perception.doctor.survey import Survey
 from depth_perception.geometry.poses import invert, pose, quaternion, transform
 from depth_perception.geometry.projection import project
-from depth_perception.geometry.transforms import NoTransformError
+from depth_perception.geometry.transforms import NoTransformError, Transform
+from depth_perception.sensors.calibration import static_links
 from depth_perception.sensors.frames import Frame
 
 _LINK = "publish it on /tf_static, or set frames.static='{} {} x y z qx qy qz qw'"
@@ -79,14 +81,17 @@ def check_mounting(survey: Survey) -> tuple[Section, dict[str, Bytes]]:
         elif alignment.fit is Fit.UNKNOWN:
             section.note(
                 f"cannot tell whether {topic} fits the image: on {basis}, too little stands out, "
-                f"or it is turned by over {REACH_DEG:.0f}°",
+                "or it is far off",
                 "look at the overlay; record by day, moving past poles, trees or vehicles",
             )
         else:
             turn = pose(Rotation.from_rotvec(alignment.turn_deg, degrees=True).as_matrix())
             pictures[f"{name}_corrected"] = overlay(shown, turn)
-            link = _corrected_link(survey, key, frame, turn) if alignment.precise else ""
-            value = "; ".join(filter(None, (survey.config.frames.static.strip(" ;\n"), link)))
+            link = _corrected_link(survey, key, frame, turn) if alignment.precise else None
+            given = static_links(survey.config.frames.static)
+            value = (
+                "; ".join(map(_as_setting, (given | {link.child: link}).values())) if link else ""
+            )
             axes = zip(("pitch", "yaw", "roll"), alignment.turn_deg.round(1) + 0, strict=True)
             section.fault(
                 f"{topic} is turned by {size:.1f}° against the camera, on {basis} "
@@ -114,10 +119,10 @@ def _frames(scenes: Sequence[Scene]) -> str:
     return f"{len(scenes)} frames" if scenes[1:] else "one frame"
 
 
-def _corrected_link(survey: Survey, key: str, frame: Frame, turn: Floats) -> str:
-    """For `frames.static`. Which sensor has moved is not known; turning the camera spares the maps.
+def _corrected_link(survey: Survey, key: str, frame: Frame, turn: Floats) -> Transform | None:
+    """Which sensor has moved is not known; turning the camera spares the maps.
 
-    Empty if neither has a fixed link of its own.
+    None if neither has a fixed link of its own.
     """
     tree, stamp_ns, base = survey.tree, frame.picture.stamp_ns, frame.pose.link.child
     base_from_camera = invert(frame.pose.link.parent_from_child) @ frame.odom_from_camera
@@ -130,6 +135,10 @@ def _corrected_link(survey: Survey, key: str, frame: Frame, turn: Floats) -> str
             with suppress(NoTransformError):
                 parent_from_base = tree.lookup(link.parent, base, stamp_ns)
                 new = parent_from_base @ by @ invert(parent_from_base) @ link.parent_from_child
-                numbers = np.r_[new[:3, 3], quaternion(new)].round(5) + 0
-                return " ".join([link.parent, child, *(f"{number:g}" for number in numbers)])
-    return ""
+                return replace(link, parent_from_child=new)
+    return None
+
+
+def _as_setting(link: Transform) -> str:
+    numbers = np.r_[link.parent_from_child[:3, 3], quaternion(link.parent_from_child)].round(5) + 0
+    return " ".join([link.parent, link.child, *(f"{number:g}" for number in numbers)])
