@@ -13,8 +13,11 @@ from depth_perception.recordings.snapshot import save_snapshot
 LIMIT_BYTES = 2000
 # Forked from a server that has done the imports, which would take most of the time.
 PROCESSES = multiprocessing.get_context("forkserver")
-PRELOADED = ("cli.main", "evaluation.fleet", "evaluation.labelling.write", "simulation.record")
-PROCESSES.set_forkserver_preload([f"depth_perception.{name}" for name in PRELOADED])
+PRELOADED = (
+    *("cli.main", "evaluation.fleet", "evaluation.labelling.write"),
+    *("simulation.record", "training.fusion"),
+)
+PROCESSES.set_forkserver_preload(["torch._dynamo", *(f"depth_perception.{n}" for n in PRELOADED)])
 
 
 def short_of_room(job, arguments, killed, errors):
