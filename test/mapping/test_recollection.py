@@ -74,3 +74,9 @@ def test_a_rock_counts_wherever_the_vehicle_may_have_rolled_to():
     yard.lose_the_pose()
     yard.shift_m = np.array([-5.0, 0, 0])  # LiDAR odometry resumes from where it left off.
     assert yard.drive(2).latest.stop
+
+
+def test_it_gets_on_though_the_maps_begin_anew_every_few_metres():
+    yard = Advised()
+    for yard.epoch in range(10**9, 12 * 10**9, 10**9):
+        assert not any(yard.drive(1, step_m).latest.stop for step_m in (0, 1.5, 1.5))

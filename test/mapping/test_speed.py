@@ -109,6 +109,20 @@ def test_the_camera_does_not_stand_in_for_a_lidar_that_has_stopped():
     assert yard.advice().reason == "stale"
 
 
+def test_one_lidar_does_not_stand_in_for_another_until_the_maps_are_reset():
+    yard = under_way()
+    yard.map(replace(yard.sweep(), sensor="rear lidar"))
+    assert yard.drive(7).advice().reason == "stale"
+    yard.pipeline.witness.reset()
+    assert not yard.drive(1).advice().stop
+
+
+def test_a_respawned_node_does_not_creep():
+    yard = Yard()
+    yard.pipeline.witness.doubt_start()
+    assert yard.drive(1).advice().stop
+
+
 @pytest.mark.parametrize("sensor", ["sweep", "image"])
 def test_a_sensor_that_sends_only_empty_views_has_stopped(sensor):
     yard = Yard()

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import signal
 
 import pytest
@@ -7,7 +9,7 @@ pytest.importorskip("launch_ros")
 
 
 @pytest.mark.parametrize(("preset", "split"), [("vehicle", "false"), ("uav", "true")])
-def test_live_launch_comes_up_in_a_namespace_and_ends_cleanly(graph, preset, split):
+def test_live_launch_comes_up_in_a_namespace_respawns_and_ends_cleanly(graph, preset, split):
     reports = graph.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
     arguments = ["namespace:=unit7", "model:=none", "lidar:=/livox/lidar", f"split:={split}"]
     launch = graph.run(["ros2", "launch", "depth_perception", f"{preset}.launch.py", *arguments])
@@ -16,6 +18,13 @@ def test_live_launch_comes_up_in_a_namespace_and_ends_cleanly(graph, preset, spl
     graph.wait(lambda: {report.status[0].name for report in reports} == names)
     graph.wait(lambda: graph.probe.count_publishers("/unit7/depth_perception/occupancy/points"))
     assert any("nothing publishes /livox/lidar" in r.status[0].message for r in reports)
+
+    started = re.compile(r"process started with pid \[(\d+)")
+    os.kill(int(started.search(launch.log.read_text())[1]), signal.SIGKILL)
+    graph.wait(lambda: len(started.findall(launch.log.read_text())) > len(stages))
+    graph.spin(0.5)
+    reports.clear()
+    graph.wait(lambda: {report.status[0].name for report in reports} == names)
 
     launch.send_signal(signal.SIGINT)
     assert graph.finish(launch) == 0

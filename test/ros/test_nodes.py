@@ -1,4 +1,5 @@
 import signal
+from pathlib import Path
 
 import pytest
 from rcl_interfaces.srv import DescribeParameters, GetParameters
@@ -44,3 +45,11 @@ def test_a_bad_setting_ends_the_node_with_one_line(graph, settings, cause):
     (line,) = [line for line in node.log.read_text().splitlines() if "[rcl]" not in line]
     assert line.startswith("error: ")
     assert cause in line
+
+
+def test_ctrl_c_during_start_up_is_quiet(graph):
+    node = graph.start("perception_node")
+    graph.wait(lambda: "numpy" in Path(f"/proc/{node.pid}/maps").read_text())
+    node.send_signal(signal.SIGINT)
+    assert graph.finish(node) == 0
+    assert "Traceback" not in node.log.read_text()

@@ -45,17 +45,19 @@ def start_replay(graph, nodes, bag, out, settings):
 )
 def test_lock_step_gives_the_offline_results(graph, mine_bag, tmp_path, nodes, motion):
     settings = SMALL | {"evaluation.lock_step": True, "motion.source": motion}
+    settings |= {"evaluation.anchor_every": 2}  # LiDAR odometry needs 32 rings in a mine.
     images = graph.listen("depth/image_rect", IMAGE)
     grounds = graph.listen("elevation/grid", "depth_perception/msg/ElevationGrid")
     spaces = graph.listen("occupancy/grid", "depth_perception/msg/VoxelGrid")
     scores = graph.listen("evaluation/metrics", "depth_perception/msg/Metrics")
     evaluator = start_replay(graph, nodes, mine_bag, tmp_path / "out", settings)
     assert graph.finish(evaluator) == 0, evaluator.log.read_text()
-    graph.spin(0.5)
 
     config = Config().updated(settings)
     expected = offline_results(mine_bag, config)
+    graph.wait(lambda: len(grounds) == len(spaces) == 24)  # For each sweep and each image
     depths = of_kind(expected, DepthMap)
+    graph.wait(lambda: len(images) == len(depths))
     assert [stamp_ns(image.header) for image in images] == [depth.stamp_ns for depth in depths]
     for image, depth in zip(images, depths, strict=True):
         published_m = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)

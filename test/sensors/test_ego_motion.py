@@ -103,7 +103,7 @@ def test_hard_driving_and_noise_are_no_jump():
     assert not problems.counts
 
 
-def test_lidar_odometry_gives_no_pose_on_a_bare_road_and_resumes_beyond_it():
+def test_lidar_odometry_is_not_trusted_on_a_bare_road_and_resumes_beyond_it():
     x, y = np.mgrid[-20:20:0.4, -20:20:0.4].reshape(2, -1)
     cutting_m = np.column_stack([x, y, np.maximum(np.abs(y) - 6, 0) - 2]).astype(np.float32)
 
@@ -111,8 +111,8 @@ def test_lidar_odometry_gives_no_pose_on_a_bare_road_and_resumes_beyond_it():
         return cutting_m if 0.5 < time_s < 2 else POINTS_M
 
     poses, _ = poses_of(lidar_drive(lambda _: np.eye(4), "lidar", 30, points_m))
-    before, bare, after = (list(run) for _, run in groupby(poses, lambda each: each.source))
-    assert [run[0].source for run in (before, bare, after)] == ["lidar", "none", "lidar"]
+    before, bare, after = (list(run) for _, run in groupby(poses, lambda each: each.epoch))
+    assert [run[0].link.parent for run in (before, bare, after)] == ["odom", "level", "odom"]
     assert len(bare) >= 10
     assert all("slides" in each.fault for each in bare)
     assert not after[0].fault

@@ -49,6 +49,12 @@ class VehicleConfig(Section):
     reaction_s: float = number(0.5, 0, 5, "From advice to full braking")
     max_bounce_mps2: float = number(3.0, 0.1, 50, "Vertical acceleration allowed over bumps")
 
+    @property
+    def box_m(self) -> list[tuple[float, float]]:
+        """The least and greatest x, y and z of the body. Under a vehicle's 0.1 m is the ground."""
+        z_m = (-self.height_m / 2, self.height_m / 2) if self.flies else (0.1, self.height_m)
+        return [(-self.rear_m, self.front_m), (-self.width_m / 2, self.width_m / 2), z_m]
+
 
 class PlannerConfig(Section):
     path_topic: str = Field(

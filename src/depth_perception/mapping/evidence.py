@@ -54,11 +54,17 @@ class Evidence:
     view: LabelView | None = None  # Of this image or of an earlier one
 
 
+def is_reset(epoch: int, earlier: int) -> bool:
+    """Each reset by an operator adds one to the epoch, which otherwise changes at random."""
+    return 0 < epoch - earlier < 1000
+
+
 class Timeline:
     """Tells a map when to start afresh, and keeps its clock."""
 
     def __init__(self) -> None:
         self._epochs: deque[int] = deque(maxlen=1000)
+        self.lidars_ns: dict[str, int] = {}  # As `sweep_ns`, by sensor; only a reset forgets one.
 
     def has_ended(self, evidence: Evidence) -> bool:
         """Whether it is too late, and belongs to a map that has been given up."""
@@ -68,6 +74,8 @@ class Timeline:
         """Whether it begins a new map."""
         begins = evidence.epoch not in self._epochs
         if begins:
+            kept = {} if self and is_reset(evidence.epoch, self._epochs[-1]) else self.lidars_ns
+            self.lidars_ns = {name: min(ns, evidence.stamp_ns) for name, ns in kept.items()}
             self._epochs.append(evidence.epoch)
             self.first = self.latest = evidence
             # Of the newest sweep, and of the newest of either kind, that held any points.
@@ -81,6 +89,7 @@ class Timeline:
             self.seen_ns = max(self.seen_ns or 0, evidence.stamp_ns)
         if not evidence.from_camera and len(evidence.rays_m):
             self.sweep_ns = max(self.sweep_ns or 0, evidence.stamp_ns)
+            self.lidars_ns[evidence.sensor] = evidence.stamp_ns
         return begins
 
     def __bool__(self) -> bool:

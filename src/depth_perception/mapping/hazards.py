@@ -100,12 +100,14 @@ class Hazards:
 def find_hazards(
     timeline: Timeline, space: Space, ground: ElevationGrid | None, config: Config
 ) -> Hazards:
-    """A camera does not keep the maps fresh for a LiDAR that has stopped."""
+    """Other sensors do not keep the maps fresh for a LiDAR that has stopped."""
     latest, ground = timeline.latest, None if config.vehicle.flies else ground
     seen_ns = timeline.sweep_ns if timeline.needs_lidar else timeline.seen_ns
     if seen_ns is None:
         seen_ns = timeline.first.stamp_ns - _NEVER_NS
-    fresh_ns = min(seen_ns, ground.stamp_ns if ground else latest.stamp_ns)
+    fresh_ns = min(
+        seen_ns, ground.stamp_ns if ground else latest.stamp_ns, *timeline.lidars_ns.values()
+    )
     start = timeline.first.origin_m, config.planner.blind_start_m * timeline.first.checked_start
     maps = latest.vehicle, space, ground
     return Hazards(latest.stamp_ns, latest.frame, fresh_ns, *maps, *start, config, latest.epoch)

@@ -13,7 +13,7 @@ from depth_perception.arrays import Floats, Mask
 from depth_perception.config import Config
 from depth_perception.geometry import poses
 from depth_perception.geometry.transforms import SECOND_NS
-from depth_perception.mapping.evidence import Vehicle
+from depth_perception.mapping.evidence import Vehicle, is_reset
 from depth_perception.mapping.hazards import Hazards
 from depth_perception.mapping.route import STATION_M, Route
 from depth_perception.mapping.survey import Survey, survey_route
@@ -21,7 +21,6 @@ from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
 _LEAST_BLIND_M = 8.0
 _MOST_MEMORIES = 4
-_MOST_RESETS = 1000  # Each adds one to the epoch, which otherwise changes at random.
 _SHARES = (0.0, 0.5, 1.0)  # Of the way that the vehicle may have gone unmeasured.
 _SLACK_M, _SLACK_RAD, _TIGHTEST_PER_M = 0.3, np.radians(5), 0.2
 
@@ -55,7 +54,7 @@ class Recollection:
             return
         memories: list[_Memory] = []
         # After a reset an operator has looked, and knows better.
-        if self._state and not 0 < hazards.epoch - self._state[0].epoch < _MOST_RESETS:
+        if self._state and not is_reset(hazards.epoch, self._state[0].epoch):
             last, last_ns, memories = self._state
             # Maps that began and ended in one place know nothing of the blind zone.
             worthwhile = memories[0].maps.epoch == last.epoch or memories[0].behind_m > 1

@@ -21,7 +21,6 @@ _CAMERA_POINTS = 40_000
 _LEAST_ANSWERED = 0.05  # Of the directions that ever have. A ground vehicle always sees ground.
 _MOVED_M = 0.5
 _SKY_STEP_RAD = 0.01  # Finer than any direction of a sight.
-_UNDERSIDE_M = 0.1  # Above the base frame. What is lower is the ground under the vehicle.
 
 
 class Witness:
@@ -30,7 +29,7 @@ class Witness:
     def __init__(self, config: Config, problems: Problems) -> None:
         self._body, self._base, self._problems = config.vehicle, config.frames.base, problems
         self._scanned: dict[str, Mask] = {}  # By LiDAR: the directions that have ever answered.
-        self._resets = 0
+        self._resets = self._faulty_ns = 0
         self._needs_lidar = config.topics.lidar not in (AUTO, NONE)
         self._start: Pose | None = None
         self._moved = False
@@ -39,6 +38,10 @@ class Witness:
         """Later evidence begins new maps, wherever they are kept."""
         self._needs_lidar, self._start, self._moved = False, None, False
         self._resets += 1
+
+    def doubt_start(self) -> None:
+        """Nobody has checked the blind zone, as when a process has been respawned."""
+        self._moved = True
 
     def sweep(self, placed: PlacedSweep) -> Evidence:
         sweep, pose = placed.sweep, placed.pose
@@ -94,6 +97,9 @@ class Witness:
         link = pose.link
         vehicle = Vehicle(link.child, link.parent_from_child, pose.heading_rad, pose.twist)
         epoch, checked = pose.epoch + self._resets, self._is_at_start(pose)
+        if pose.fault and pose.source != NONE:  # It slides, so each sweep begins a map.
+            self._faulty_ns = self._faulty_ns if seen["from_camera"] else stamp_ns
+            epoch ^= self._faulty_ns
         return Evidence(
             stamp_ns, link.parent, epoch, checked, self._needs_lidar, vehicle=vehicle, **seen
         )
@@ -105,13 +111,10 @@ class Witness:
         )
         way_m = (pose.link.parent_from_child - start.link.parent_from_child)[:3, 3]
         self._moved |= bool(np.linalg.norm(way_m) > _MOVED_M)
-        return not self._moved and pose.source != NONE
+        return not self._moved and pose.source != NONE and not pose.fault
 
     def _without_body(self, evidence: Evidence, time_s: Floats | None) -> Evidence:
         body, vehicle = self._body, evidence.vehicle
-        box_m = np.array([[-body.rear_m, body.front_m], [-body.width_m / 2, body.width_m / 2]])
-        top_m = body.height_m / 2 if body.flies else body.height_m
-        box_m = np.vstack([box_m, [-top_m if body.flies else _UNDERSIDE_M, top_m]])
         axes = vehicle.odom_from_base[:3, :3].T
         if vehicle.frame != self._base:  # A sensor stands in for it, and may point anywhere.
             axes = np.array([vehicle.forward, np.cross([0, 0, 1], vehicle.forward), [0, 0, 1]])
@@ -121,7 +124,7 @@ class Witness:
             np.zeros(len(evidence.rays_m), np.float32) if time_s is None else time_s,
             np.column_stack([axes, axes @ (evidence.origin_m - vehicle.position_m)]),
             motion.ravel(),
-            box_m,
+            np.array(body.box_m),
         )
         keep &= np.isfinite(evidence.sigma_m)
         if keep.all():

@@ -41,7 +41,7 @@ def available(kind: type) -> tuple[Output, ...]:
 
 
 def _odometry(pose: Pose) -> Any | None:
-    return None if pose.source == NONE else standard.odometry(pose.link, pose.twist)
+    return None if pose.source == NONE or pose.fault else standard.odometry(pose.link, pose.twist)
 
 
 def _tf(pose: Pose) -> Any | None:

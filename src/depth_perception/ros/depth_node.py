@@ -1,11 +1,10 @@
 """Sensors in; ego-motion, metric depth and evidence for the maps out."""
 
-from depth_perception.ros.host import Host
-from depth_perception.ros.process import run_node
+from depth_perception.ros.entry import run_stages
 
 
 def main() -> None:
-    run_node("depth_node", lambda node: Host(node, ["depth"]).spin())
+    run_stages("depth_node", "depth")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Evidence in; the elevation grid out."""
 
-from depth_perception.ros.host import Host
-from depth_perception.ros.process import run_node
+from depth_perception.ros.entry import run_stages
 
 
 def main() -> None:
-    run_node("elevation_node", lambda node: Host(node, ["elevation"]).spin())
+    run_stages("elevation_node", "elevation")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ from depth_perception.ros.ports import (
     message_class,
     qos,
 )
+from depth_perception.ros.respawn import is_respawned
 from depth_perception.ros.sensor_inputs import SensorInputs
 from depth_perception.ros.services import offer
 from depth_perception.ros.worker import Worker
@@ -88,6 +89,8 @@ class Host:
             self._takers[Evidence].append(ElevationStage(*parts).put)
         if "depth" in stages:
             check_models(config)
+            if is_respawned():
+                pipeline.witness.doubt_start()
             depth = DepthStage(*parts)
             self._depth = (
                 depth,

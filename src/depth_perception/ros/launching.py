@@ -14,6 +14,7 @@ from depth_perception.files import check_output, share_folder
 from depth_perception.inference.loader import check_models
 from depth_perception.messages.outputs import NAMESPACE, OUTPUTS
 from depth_perception.ros.isolation import private_environment
+from depth_perception.ros.respawn import respawn_environment
 from launch import LaunchContext, LaunchDescription
 
 # Launch argument: the setting that it overrides when it is not empty.
@@ -122,7 +123,7 @@ def _node(
         executable=name,
         namespace=_namespace(context),
         parameters=[{**values, "use_sim_time": sim_time}],
-        additional_env=environment,
+        additional_env=environment or respawn_environment(),
         output="screen",
         on_exit=_end_replay if environment else None,
         respawn=not environment,

@@ -17,7 +17,10 @@ _PAIRED_NS = SECOND_NS // 6
 
 
 def _mail(item: Evidence | ElevationGrid) -> tuple[Hashable, Evidence | ElevationGrid]:
-    return ((item.sensor, item.from_camera) if isinstance(item, Evidence) else ElevationGrid), item
+    """Labels come seldom, so depth that has none does not replace them."""
+    if isinstance(item, ElevationGrid):
+        return ElevationGrid, item
+    return (item.sensor, item.from_camera, item.view is not None), item
 
 
 class ElevationStage:

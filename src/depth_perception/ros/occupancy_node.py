@@ -1,11 +1,10 @@
 """Evidence and the elevation grid in; voxels out."""
 
-from depth_perception.ros.host import Host
-from depth_perception.ros.process import run_node
+from depth_perception.ros.entry import run_stages
 
 
 def main() -> None:
-    run_node("occupancy_node", lambda node: Host(node, ["occupancy"]).spin())
+    run_stages("occupancy_node", "occupancy")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """All the stages in one process, with nothing serialised between them."""
 
-from depth_perception.ros.host import STAGES, Host
-from depth_perception.ros.process import run_node
+from depth_perception.ros.entry import run_stages
 
 
 def main() -> None:
-    run_node("perception_node", lambda node: Host(node, STAGES).spin())
+    run_stages("perception_node", "depth", "elevation", "occupancy")
 
 
 if __name__ == "__main__":

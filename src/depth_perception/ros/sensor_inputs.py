@@ -76,9 +76,17 @@ class SensorInputs:
                     self._listen(found[key])
                     _log.info("%s: %s", key, found[key].topic)
             self._refusal = ""
+            self._name_latecomers()
         except PerceptionError as error:
             self._refusal = str(error)
             self._problems.add("no input chosen", error)
+
+    def _name_latecomers(self) -> None:
+        """A second camera or LiDAR that starts after the choice is not passed over in silence."""
+        try:
+            choose_inputs(self._published(), Topics(**self._wanted))
+        except PerceptionError as error:
+            self._problems.notice("a sensor is not used", str(error))
 
     def faults(self) -> list[str]:
         """Sensors that are missing or silent."""

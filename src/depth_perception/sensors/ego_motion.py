@@ -20,12 +20,16 @@ from depth_perception.geometry.transforms import (
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.continuity import Continuity, JumpError
 from depth_perception.sensors.gravity import Gravity, levelling
-from depth_perception.sensors.lidar_odometry import LEAST_POINTS, LidarOdometry, SlidingError
+from depth_perception.sensors.lidar_odometry import LEAST_POINTS, GapError, LidarOdometry
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.upright import require_upright
 
 LEVEL_FRAME = "level"
 _TWIST_NS = SECOND_NS // 10
+_UNTIL = "until there is a pose, maps hold one frame"
+_SLIDES = (
+    f"the LiDAR odometry slides, as on a bare road, and needs wheel or GNSS odometry; {_UNTIL}"
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Pose:
     heading_rad: float
     twist: Floats  # (6,) m/s and rad/s, in the vehicle's frame
     broadcast: Transform | None  # What /tf lacks to connect the two frames
-    fault: str = ""  # Why there is no source, if there should be one
+    fault: str = ""  # Why it cannot be compared with any other, if the rig should have a pose
 
 
 @dataclass(frozen=True)
@@ -165,12 +169,17 @@ class EgoMotion:
         self._lidar = self._lidar or LidarOdometry(self._initial_up(stamp_ns, camera), self._resume)
         base_from_lidar = self._transforms.lookup(self._base, sweep.frame, stamp_ns)
         imu = self.gravity.readings(self._base, stamp_ns - SECOND_NS, stamp_ns + SECOND_NS)
+        slid = self._lidar.slides
         try:
-            if self._lidar.add(sweep, base_from_lidar, imu):
-                self.epoch = randbits(63)
-            self._resume = self._lidar.latest
-        except SlidingError as error:
+            tipped = self._lidar.add(sweep, base_from_lidar, imu)
+        except GapError as error:
             self._lose(error, stamp_ns)
+            return
+        if tipped or slid != self._lidar.slides:
+            self.epoch = randbits(63)
+        if self._lidar.slides and not slid:
+            self._problems.add("pose lost", _SLIDES)
+        self._resume = self._lidar.latest
 
     def _check(self, stamp_ns: int, sweep: Sweep | None) -> None:
         """A source that has never given a pose is set up wrongly, which must not be passed over."""
@@ -185,7 +194,7 @@ class EgoMotion:
             self._lose(error, end_ns)
 
     def _lose(self, error: NoTransformError, stamp_ns: int) -> None:
-        cause = f"{error}; until there is a pose, maps hold one frame"
+        cause = f"{error}; {_UNTIL}"
         self._problems.add("pose lost", cause)
         self._lost = _Loss(str(self.source), self._frame, stamp_ns, cause)
         self.source, self._frame = "none", LEVEL_FRAME
@@ -230,14 +239,15 @@ class EgoMotion:
             with suppress(NoTransformError):
                 forward = self.odom_from(camera, stamp_ns)[:3, 2]
         twist = self._twist = self._twist_at(stamp_ns, now)
-        broadcast = None
+        broadcast, frame, fault = None, self._frame, self._lost.cause if self._lost else ""
+        if self._lidar and self._lidar.slides:
+            frame, fault = LEVEL_FRAME, _SLIDES
         if self.source != "tf" and not self._transforms.body(self._root)[1]:
             odom_from_root = self.odom_from(self._root, stamp_ns)
-            broadcast = Transform(stamp_ns, self._frame, self._root, odom_from_root)
+            broadcast = Transform(stamp_ns, frame, self._root, odom_from_root)
             self._broadcasts.append(broadcast)
-        link = Transform(stamp_ns, self._frame, self._base, now)
+        link = Transform(stamp_ns, frame, self._base, now)
         heading_rad = float(np.arctan2(forward[1], forward[0]))
-        fault = self._lost.cause if self._lost else ""
         return Pose(link, str(self.source), self.epoch, heading_rad, twist, broadcast, fault)
 
     def _twist_at(self, stamp_ns: int, now: Floats) -> Floats:

@@ -27,8 +27,8 @@ _AMPLE_LANDMARKS, _AMPLE_NS = 300, SECOND_NS // 2  # So many do not vanish soone
 _MOST_GAP_NS = 3 * SECOND_NS // 2  # By then the vehicle may have stopped, or turned.
 
 
-class SlidingError(NoTransformError):
-    """Registration would give a pose, but a wrong one."""
+class GapError(NoTransformError):
+    """Too long has passed for registration to know where to look."""
 
 
 class LidarOdometry:
@@ -51,6 +51,7 @@ class LidarOdometry:
         self._levelled = False
         self._last_ns: int | None = None
         self._ample_until_ns = 0
+        self.slides = False  # The pose is a guess: good enough to deskew by, but not to map by.
         self._twist: Floats = np.zeros((2, 3))  # m/s and rad/s, in the base frame
 
     @property
@@ -65,11 +66,9 @@ class LidarOdometry:
         if last_ns is not None and (now_ns <= last_ns or len(sweep.points_m) < LEAST_POINTS):
             return False
         if last_ns is not None and now_ns - last_ns > _MOST_GAP_NS:
-            raise SlidingError(
-                f"the LiDAR odometry had no sweep for {(now_ns - last_ns) / 1e9:.1f} s"
-            )
+            raise GapError(f"the LiDAR odometry had no sweep for {(now_ns - last_ns) / 1e9:.1f} s")
         points_m = deskew(sweep, lambda t: self._predict(now_ns, t, imu) @ base_from_lidar)
-        self._require_landmarks(points_m, now_ns)
+        self._count_landmarks(points_m, now_ns)
         self._icp.last_delta = self._predict(last_ns or now_ns, now_ns, imu)
         self._icp.register_frame(points_m.astype(np.float64), np.empty(0))
         self._last_ns = now_ns
@@ -97,15 +96,11 @@ class LidarOdometry:
         parts = (mapped_m[stands], _STANDING_M), (mapped_m[~stands], _GROUND_M)
         return np.vstack([voxel_down_sample(*part) for part in parts]), mapped_m
 
-    def _require_landmarks(self, points_m: Floats, now_ns: int) -> None:
+    def _count_landmarks(self, points_m: Floats, now_ns: int) -> None:
         if now_ns < self._ample_until_ns:
             return
         count = landmarks(voxel_down_sample(points_m @ self.latest[:3, :3].T, _MAP_M))
-        if count < (_LANDMARKS_TO_START if self._last_ns is None else _LEAST_LANDMARKS):
-            raise SlidingError(
-                "the LiDAR odometry slides, as on a bare road: the sweep has nothing to hold on "
-                "to; publish wheel or GNSS odometry"
-            )
+        self.slides = count < (_LANDMARKS_TO_START if self.slides else _LEAST_LANDMARKS)
         self._ample_until_ns = now_ns + _AMPLE_NS * (count >= _AMPLE_LANDMARKS)
 
     def _predict(self, start_ns: int, end_ns: int, imu: Readings | None) -> Floats:

@@ -17,7 +17,6 @@ from depth_perception.sensors.problems import Problems
 _LIDAR_NAME = re.compile(
     r"lidar|laser|velo|livox|ouster|os\d?_|hesai|pandar|luminar|mid\d", re.IGNORECASE
 )
-_UNDERSIDE_M = 0.1
 
 
 class Origins:
@@ -57,10 +56,11 @@ class Origins:
         if not self._transforms.connected(base, sweep.frame):
             return sweep
         base_from_lidar = self._transforms.lookup(base, sweep.frame, sweep.stamp_ns)
-        x, y, z = transform(base_from_lidar, sweep.points_m).T
-        low_m = -body.height_m / 2 if body.flies else _UNDERSIDE_M
-        beside = (-body.rear_m < x) & (x < body.front_m) & (np.abs(y) < body.width_m / 2)
-        return sweep.select(~(beside & (low_m < z) & (z < low_m + body.height_m)))
+        points_m, (least_m, most_m) = (
+            transform(base_from_lidar, sweep.points_m),
+            np.transpose(body.box_m),
+        )
+        return sweep.select(((points_m <= least_m) | (points_m >= most_m)).any(axis=1))
 
     def _likeliest(self, sweep: Sweep, carrier: str) -> str:
         """Named like a LiDAR, then like the topic, then the highest."""
