@@ -13,7 +13,7 @@ demo: .venv/.base
 install: .venv/.full
 
 test: .venv/.full .venv/.group-test
-	$(ACTIVATE) && python -m pytest
+	$(ACTIVATE) && python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.full .venv/.group-lint
 	$(ACTIVATE) && ruff check && ruff format --check && mypy && lint-imports
@@ -23,7 +23,7 @@ reference: .venv/.base
 
 constraints: .venv/.group-lint
 	$(ACTIVATE) && uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \
-	  pyproject.toml --extra ros --extra models --extra cluster --extra maps --group test --group lint --group engines -o constraints.txt
+	  pyproject.toml --extra ros --extra models --extra cluster --group test --group lint --group engines -o constraints.txt
 
 ifdef ROS_DISTRO
 # The system's rclpy, TensorRT and cv_bridge are compiled against the system's NumPy.
@@ -58,7 +58,7 @@ endif
 	touch $@
 
 .venv/.full: $(BUILT) | .venv/.made
-	$(call install_package,models cluster maps)
+	$(call install_package,models cluster)
 	touch $@ .venv/.base
 
 .venv/.group-%: pyproject.toml | .venv/.made
