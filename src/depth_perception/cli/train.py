@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from depth_perception.cli import console
+from depth_perception.cli import console, train_depth, train_segmenter
 from depth_perception.errors import PerceptionError
 from depth_perception.training.recipe import ADAPTING, AFRESH
 
@@ -62,3 +62,7 @@ def fusion(
     if scores := trained.held_back_abs_rel:
         typer.echo(f"AbsRel on held-back frames: {scores[0]:.4f} before, {scores[1]:.4f} after")
     typer.echo(f"Wrote {trained.path}; the setting depth.fusion takes this path")
+
+
+app.command()(train_depth.depth)
+app.command()(train_segmenter.segmenter)
