@@ -79,7 +79,7 @@ def test_a_bad_card_is_one_line_that_names_the_cause(write, old, new, cause):
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("zoe-depth", r"did you mean zoedepth\?.*auto, none, depth-anything-v1-small"),
+        ("zoe-depth", r"did you mean zoedepth\?.*auto, none, .*depth-anything-v1-small"),
         ("net.onnx", "needs a model card"),
         ("absent.yaml", "cannot read absent.yaml"),
     ],
