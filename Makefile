@@ -5,7 +5,7 @@ COMMA := ,
 ACTIVATE := . .venv/bin/activate
 BUILT := pyproject.toml setup.py CMakeLists.txt $(wildcard msg/* config/* launch/*.py)
 
-.PHONY: demo install test lint reference constraints
+.PHONY: demo install test lint bench reference constraints
 
 demo: .venv/.base
 	$(ACTIVATE) && depth-perception demo $(if $(BAG),--bag "$$BAG") $(if $(MODEL),--model "$$MODEL")
@@ -17,6 +17,17 @@ test: .venv/.full .venv/.group-test
 
 lint: .venv/.full .venv/.group-lint
 	$(ACTIVATE) && ruff check && ruff format --check && mypy && lint-imports
+
+# DEPTH_PERCEPTION_TEST_DATA names the real data; docs/benchmarks.md describes it.
+BENCHMARKS := inference depth scale terrain_maps terrain_hazards terrain_speed evaluation nodes \
+  commands compact segmenter semantic_inputs doctor faults
+bench: $(addprefix bench-,$(BENCHMARKS))
+
+bench-faults: .venv/.full .venv/.group-test
+	$(ACTIVATE) && python -m pytest --quiet --capture no test/ros/test_faults.py
+
+bench-%: .venv/.full .venv/.group-bench
+	$(ACTIVATE) && python benchmarks/$*.py
 
 reference: .venv/.base
 	$(ACTIVATE) && python docs/reference.py > docs/reference.md
