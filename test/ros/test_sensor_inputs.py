@@ -1,4 +1,5 @@
 from dataclasses import replace
+from time import monotonic
 
 import numpy as np
 
@@ -23,7 +24,9 @@ class Listener:
     def __init__(self, graph, settings):
         self._graph, self.problems, self.samples = graph, Problems(), []
         config, node = Config().updated(settings), graph.probe
-        self._inputs = SensorInputs(node, Ports(node), config, self.problems, self.samples.append)
+        self._inputs = SensorInputs(
+            node, Ports(node), config, self.problems, self.samples.append, monotonic()
+        )
         self.sending, self.faults = {}, []
 
     def start(self, topic, message, *, once=False, **quality):

@@ -2,11 +2,18 @@
 
 import os
 import signal
+from time import monotonic
+from typing import Any
 
 
 def run_stages(name: str, *stages: str) -> None:
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))
-    from depth_perception.ros.host import Host
     from depth_perception.ros.process import run_node
 
-    run_node(name, lambda node: Host(node, stages).spin())
+    def host(node: Any) -> None:
+        created_s = monotonic()
+        from depth_perception.ros.host import Host  # Meanwhile DDS discovers the graph.
+
+        Host(node, stages, created_s).spin()
+
+    run_node(name, host)

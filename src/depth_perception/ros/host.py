@@ -56,7 +56,7 @@ _TICK_S, _DISCOVERY_S = 0.1, 0.25
 class Host:
     """A result goes straight to the stages in this process, and by its topics to the others."""
 
-    def __init__(self, node: Node, stages: Sequence[str]) -> None:
+    def __init__(self, node: Node, stages: Sequence[str], created_s: float) -> None:
         self._node, self._stages = node, stages
         config = declare_settings(node)
         self._lock_step = config.evaluation.lock_step
@@ -92,10 +92,10 @@ class Host:
             if is_respawned():
                 pipeline.witness.doubt_start()
             depth = DepthStage(*parts)
-            self._depth = (
-                depth,
-                SensorInputs(node, self._ports, config, pipeline.problems, depth.put),
+            sensors = SensorInputs(
+                node, self._ports, config, pipeline.problems, depth.put, created_s
             )
+            self._depth = depth, sensors
             self._ports.subscribe(
                 END_TOPIC, "std_msgs/msg/Header", qos(1), lambda _: depth.put(None)
             )

@@ -7,12 +7,13 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from depth_perception import NAMESPACE
 from depth_perception.config import Config, EvaluationConfig, Topics, load_config
 from depth_perception.evaluation.offline import as_given
 from depth_perception.evaluation.sources import open_source
 from depth_perception.files import check_output, share_folder
 from depth_perception.inference.loader import check_models
-from depth_perception.messages.outputs import NAMESPACE, OUTPUTS
+from depth_perception.messages.outputs import OUTPUTS
 from depth_perception.ros.isolation import private_environment
 from depth_perception.ros.respawn import respawn_environment
 from launch import LaunchContext, LaunchDescription

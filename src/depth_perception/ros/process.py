@@ -13,9 +13,9 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from depth_perception import NAMESPACE
 from depth_perception.errors import PerceptionError
 from depth_perception.files import share_folder
-from depth_perception.messages.outputs import NAMESPACE
 from depth_perception.ros.isolation import PROFILE_VARIABLE
 from depth_perception.tuning import tune_process
 

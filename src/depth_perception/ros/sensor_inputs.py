@@ -28,7 +28,7 @@ from depth_perception.sensors.topics import (
 )
 
 _log = logging.getLogger(__name__)
-_DISCOVERY_S = 1.0  # Choosing sooner would take the first of two cameras for the only one.
+_DISCOVERY_S = 1.5  # Choosing sooner would take the first of two cameras for the only one.
 _STEADY = ("image", "lidar", "imu", "odometry", "range")
 
 
@@ -40,7 +40,9 @@ class SensorInputs:
         config: Config,
         problems: Problems,
         on_sample: Callable[[Sample], None],
+        created_s: float,
     ) -> None:
+        """`created_s` is when the node joined the graph, on the monotonic clock."""
         self._node, self._ports, self._config = node, ports, config
         self._problems, self._on_sample = problems, on_sample
         if config.camera.calibration:
@@ -49,7 +51,7 @@ class SensorInputs:
         self._wanted = {role: self._within_robot(setting) for role, setting in config.topics}
         self._named = named_topics(Topics(**self._wanted))
         self._own = {node.resolve_topic_name(o.topic) for some in OUTPUTS.values() for o in some}
-        self._started_s = monotonic()
+        self._started_s = created_s
         self._silence = Silence()
         self._refusal = ""
         self._heard_both_ways: set[str] = set()
