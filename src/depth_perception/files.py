@@ -65,7 +65,7 @@ def output_folder(folder: Path, *, replaces: str | None = None) -> Iterator[Path
         if replaces:
             files = {path.name: _fingerprint(path) for path in _visible(scratch)}
             (scratch / _RECEIPT).write_text(json.dumps({"command": replaces, "files": files}))
-        _flush(scratch)
+        flush(scratch)
         check_output(folder, replaces=replaces)
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -134,7 +134,7 @@ def _remove(holder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _flush(folder: Path) -> None:
+def flush(folder: Path) -> None:
     """Otherwise a power loss could leave empty files under their final names."""
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
@@ -154,18 +154,19 @@ def _move_in(folder: Path) -> None:
             if os.path.lexists(target):
                 _require_ours(target, earlier)
                 if path.is_dir() or target.is_dir():
-                    _discard(target)
+                    discard(target)
             path.replace(target)
     if (whole / _RECEIPT).exists():
         current = _receipt(whole)["files"]
         for path in _visible(folder):
             if path.name not in current and _is_ours(path, earlier):
-                _discard(path)
+                discard(path)
         (whole / _RECEIPT).replace(folder / _RECEIPT)
     whole.rmdir()
 
 
-def _discard(path: Path) -> None:
+def discard(path: Path) -> None:
+    """Remove a file or a folder in one step."""
     with scratch_folder(path.parent) as bin_folder:
         path.rename(bin_folder / path.name)
 

@@ -1,10 +1,12 @@
+import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from depth_perception.errors import PerceptionError
-from depth_perception.inference.cache import Entry
+from depth_perception.inference.cache import Entry, remembered
 
 ENTRY = Entry("engines", "a/model v1.5", {"weights": "abc"})
 
@@ -70,3 +72,23 @@ print(Entry("engines", "shared", {}).get(fill))
     digests = [process.communicate("whole\n")[0] for process in (first, second)]
     assert first_says == "building\n" and second_says.startswith("waiting for another process")
     assert digests[0] == digests[1] != ""
+
+
+def test_an_answer_is_kept_until_its_file_is_written_to(tmp_path):
+    path = tmp_path / "weights"
+    path.write_text("old")
+    before = path.stat()
+    time.sleep(0.05)
+    assert remembered("text", [path], path.read_text) == "old"
+    assert remembered("text", [path], lambda: "read again") == "old"
+    path.write_text("new")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert remembered("text", [path], path.read_text) == "new"
+
+
+def test_the_entry_unused_for_longest_makes_room():
+    first, second, third = (Entry("engines", name, {}, room_bytes=25_000) for name in "abc")
+    for entry in (first, second, first, third):
+        entry.get(lambda folder: (folder / "engine").write_bytes(bytes(10_000)))
+        time.sleep(0.02)
+    assert [entry.exists() for entry in (first, second, third)] == [True, False, True]

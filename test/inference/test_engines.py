@@ -22,6 +22,7 @@ def test_an_engine_is_built_again_only_for_damage_or_a_change(tmp_path, cache_ho
     card = toys.write_card(tmp_path)
     assert depth_and_built(card) == (10, True)
     assert depth_and_built(card, RGB[:50]) == (10, False)
+    assert not caplog.records  # Every child process is announced.
     (engine,) = cache_home.glob("engines/*/engine")
     damaged = engine.read_bytes()[:-1]
     engine.unlink()

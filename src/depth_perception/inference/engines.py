@@ -30,6 +30,7 @@ _ENGINE = "engine"
 _VERDICT = "verdict.json"
 # Raise it when the same ONNX file and card would give a different engine.
 _VERSION = 1
+_ROOM_BYTES = 10e9
 
 
 def _compiler(backend: str) -> Compiler:
@@ -73,7 +74,7 @@ def load_graph(
         "runtime": runtime,
         "version": _VERSION,
     }
-    entry = Entry("engines", f"{name}-{config.backend}", key)
+    entry = Entry("engines", f"{name}-{config.backend}", key, _ROOM_BYTES)
     _log.debug("engine %s, for %s", entry.folder, runtime)
     doing = f"building an engine for {name} with {config.backend}"
     job = (name, graph, sample, config.backend, precisions, list(frames))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from depth_perception.errors import PerceptionError
 from depth_perception.inference import hub
-from depth_perception.inference.cache import Entry, digest
+from depth_perception.inference.cache import QUICK_BYTES, Entry, digest, remembered
 from depth_perception.inference.card import Card, Source, write_card
 from depth_perception.inference.child import in_child
 from depth_perception.inference.framing import Framing
@@ -34,7 +34,7 @@ def exported(card: Card) -> tuple[Path, str]:
     """The ONNX file and a digest of its weights."""
     if card.source.is_onnx:
         path = hub.fetch(card.source)
-        return path, in_child(f"reading {path.name}", _onnx_digest, path)
+        return path, digest(*_onnx_files(path))
 
     def fill(folder: Path) -> None:
         require_torch(card)
@@ -84,10 +84,16 @@ def _entry(card: Card) -> Entry:
 
 def _onnx_files(path: Path) -> list[Path]:
     """An ONNX file and the files beside it that hold its weights."""
+
+    def read() -> list[str]:
+        if path.stat().st_size < QUICK_BYTES:
+            return _external_names(path)
+        return in_child(f"reading {path.name}", _external_names, path)
+
+    return [path, *(path.parent / name for name in remembered("external", [path], read))]
+
+
+def _external_names(path: Path) -> list[str]:
     from depth_perception.inference.graph import external_files
 
-    return [path, *external_files(path)]
-
-
-def _onnx_digest(path: Path) -> str:
-    return digest(*_onnx_files(path))
+    return [str(file.relative_to(path.parent)) for file in external_files(path)]

@@ -80,9 +80,7 @@ def load(path: Path, precision: str) -> list[Lane]:
     # The file does not remember its precision.
     compiled = _core.import_model(mapped, "CPU", _settings(precision))
     compiled.mapped = mapped  # Its weights point into the file.
-    lane = _lane(compiled)
-    lane(np.zeros(list(compiled.input().shape)[1:], np.uint8))  # It packs weights on first use.
-    return [lane]
+    return [_lane(compiled)]
 
 
 def _lane(compiled: Any) -> Lane:
