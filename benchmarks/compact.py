@@ -23,14 +23,14 @@ from depth_perception.training.recipe import ON_SITE
 from depth_perception.tuning import tune_process
 
 WORLDS = [
-    *(("mine", seed, "clear") for seed in (101, 102, 103)),
-    ("mine", 104, "dust"),
-    ("mine", 105, "night"),
-    ("forest", 101, "clear"),
+    ("mine", 101, "clear", 100),
+    ("mine", 102, "clear", 100),
+    ("mine", 103, "dust", 21),
+    ("mine", 104, "night", 21),
+    ("forest", 101, "clear", 21),
 ]
-FRAMES = 31
 KITTI = ("kitti_turn", "kitti_no_odometry")
-KITTI_STEPS = 600
+KITTI_STEPS = 300
 
 
 def quiet(done, total):
@@ -70,12 +70,12 @@ def worlds(scratch):
         *("World", "Camera-only AbsRel", "Coverage", "Network alone", "Label mIoU"),
         *("Voxel mIoU", "Voxel mIoU, camera only"),
     )
-    for scene, seed, weather in WORLDS:
+    for scene, seed, weather, frames in WORLDS:
         (bag := scratch / f"{scene}{seed}").mkdir()
-        record(Drive(scene, seed, weather=weather), FRAMES, bag)
+        record(Drive(scene, seed, weather=weather), frames, bag)
         alone, both = (scored(bag, "compact", truth="exact", no_lidar=no) for no in (True, False))
         mious = (alone["labels"]["miou"], both["occupancy"]["miou"], alone["occupancy"]["miou"])
-        row(f"{scene} {seed}, {weather}", *camera_only(alone), *mious)
+        row(f"{scene} {seed}, {weather}, {frames} frames", *camera_only(alone), *mious)
 
 
 def speed(scratch):
@@ -88,17 +88,16 @@ def kitti(scratch):
     from depth_perception.training.compact.train import train
 
     bags = [Path(os.environ["DEPTH_PERCEPTION_TEST_DATA"], "bags", name) for name in KITTI]
-    heading("Tested on", "Model", "Camera-only AbsRel", "Coverage", "Network alone", "With LiDAR")
+    heading("Tested on", "Model", "Camera-only AbsRel", "Coverage", "Network alone")
     for learn, test in (bags, bags[::-1]):
-        models = {"compact as shipped": "compact", "zoedepth": "zoedepth"}
+        models = {"compact as shipped": "compact"}
         for teacher in ("none", "zoedepth"):
             recipe = replace(ON_SITE, sources=[learn], teacher=teacher, steps=KITTI_STEPS)
             out = scratch / f"{learn.name}_{teacher}"
             trained = train(recipe, Config(), out, lambda name: quiet)
             models[f"trained on {learn.name}, teacher {teacher}"] = trained.card
         for name, model in models.items():
-            alone, both = (scored(test, model, no_lidar=no) for no in (True, False))
-            row(test.name, name, *camera_only(alone), both["depth"]["abs_rel"])
+            row(test.name, name, *camera_only(scored(test, model, no_lidar=True)))
     rgb = Drive("mine", 101, width=1242, height=375).render(0).rgb
     pupil_ms, teacher_ms = median_ms([trained.card, "zoedepth"], rgb, 10)
     print(

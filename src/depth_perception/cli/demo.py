@@ -20,7 +20,9 @@ def demo(
     out: Annotated[Path, typer.Option(help="Its own earlier output is replaced.")] = Path(
         "out/demo"
     ),
-    model: Annotated[str | None, typer.Option(help=console.MODEL_HELP, show_default="none")] = None,
+    model: Annotated[
+        str | None, typer.Option(help=console.MODEL_HELP, show_default="compact; none with --bag")
+    ] = None,
     config: console.ConfigFile = None,
     overrides: console.Overrides = None,
 ) -> None:
@@ -32,7 +34,7 @@ def demo(
     from depth_perception.config import AUTO, NONE
     from depth_perception.evaluation.report import headline, write_report
     from depth_perception.files import output_folder
-    from depth_perception.inference.loader import check_model
+    from depth_perception.inference.loader import check_models
     from depth_perception.recordings.reader import Bag
     from depth_perception.ros.demo import replay_privately
 
@@ -40,8 +42,11 @@ def demo(
         config, overrides, {"model.name": model, "evaluation.lock_step": True}
     )
     if model is None and settings.model.name == AUTO:
-        settings = settings.updated({"model.name": NONE})
-    check_model(settings.model)
+        # The built-in network has seen only the simulator, and must not judge a real camera's view.
+        settings = settings.updated({"model.name": NONE if bag else "compact"})
+    if bag is None and not settings.evaluation.truth:
+        settings = settings.updated({"evaluation.truth": "exact"})
+    check_models(settings)
     with (
         output_folder(out, replaces="replay") as folder,
         TemporaryDirectory() as simulated,

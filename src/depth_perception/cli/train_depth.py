@@ -1,5 +1,6 @@
 """`train depth`."""
 
+import os
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
@@ -66,6 +67,8 @@ def depth(
     overrides: console.Overrides = None,
 ) -> None:
     """Fit the compact network to your site, or train it afresh on the simulator."""
+    # Threads that spin while they wait make a step many times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from depth_perception.training.compact.train import train
 
     if not sources and teacher != SIMULATED.teacher:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from depth_perception.arrays import Bytes, Floats
 from depth_perception.networks.compact import CANONICAL_FOCAL_PX, Compact
+from depth_perception.networks.half import bfloat16_if_native
 from depth_perception.semantics.classes import UNLABELLED
 from depth_perception.training.compact.augment import augmented
 from depth_perception.training.compact.muon import Muon
@@ -32,13 +33,14 @@ class Learner:
         self.step, self.steps = 0, steps
         self._views, self._rate, self._seed = views, rate, seed
         self._labelled = any((view.labels != UNLABELLED).any() for view in views)
-        self._half = _has_bfloat16(self.device)
+        with bfloat16_if_native(self.device):
+            half = torch.is_autocast_enabled(self.device.type)
         weights = list(network.parameters())
         kernels = [each.ndim == 4 and each.shape[-1] == 3 for each in weights]
         self._optimisers = (
             Muon(
                 (each for each, kernel in zip(weights, kernels, strict=True) if kernel),
-                torch.bfloat16 if self._half else torch.float32,
+                torch.bfloat16 if half else torch.float32,
             ),
             torch.optim.Adam(
                 (each for each, kernel in zip(weights, kernels, strict=True) if not kernel),
@@ -64,7 +66,7 @@ class Learner:
 
         self.network.train().segmenter.train(self._labelled)
         image = _normalised(stacked([view.rgb for view in batch]))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._half):
+        with bfloat16_if_native(self.device):
             with torch.set_grad_enabled(self._labelled):
                 logits = self.network.segmenter(image)
             log_depth = self.network.log_depth(image, logits)
@@ -134,10 +136,3 @@ def predict(network: Compact, view: View) -> tuple[Floats, Bytes]:
 
 def _normalised(rgb: Tensor) -> Tensor:
     return rgb.permute(0, 3, 1, 2) / 127.5 - 1
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Where it is only emulated, it is many times slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,5 +1,6 @@
 """Views of a user's recordings, brought to one focal length, field of view and set of classes."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from depth_perception.training.compact.truths import Known, read_truths
 from depth_perception.training.compact.views import Material, View, split
 from depth_perception.training.compact.worlds import HEIGHT, WIDTH
 
+_log = logging.getLogger(__name__)
 _LEAST_SIDE = 32
 
 
@@ -32,6 +34,10 @@ def site_material(
     paths: Sequence[Path], config: Config, most: int, teacher: Network | None, add_bar: AddBar
 ) -> Material:
     """The first input's camera is the one that the model is for, and sets the focal length."""
+    if config.evaluation.class_files and len(paths) > 1:
+        raise PerceptionError(
+            "--class-files belongs to one input; `label` each with its own, and give those folders"
+        )
     for path in paths:  # A mistake in the last should not show only after minutes.
         with open_source(path, config.updated({"evaluation.no_lidar": True})) as opened:
             References(*opened)
@@ -57,6 +63,8 @@ def site_material(
     if not held_out:
         raise PerceptionError("validation needs an input with 8 or more images that have truth")
     field = np.min([view.labels.shape for view in learn], axis=0)
+    if (share := field.prod() / np.prod(shape)) < 0.9:
+        _log.warning("the inputs share only %.0f%% of the first camera's view", 100 * share)
     learn = [view.cropped(*field) for view in learn]
     return Material(learn, held_out, _keep_seen_classes(learn, held_out), shape)
 

@@ -69,7 +69,7 @@ def train(recipe: DepthRecipe, config: Config, out: Path, add_bar: AddBar) -> Tr
     if not after < (before or np.inf):
         raise PerceptionError(
             f"training did not help: AbsRel on held-out images went from {before or np.nan:.3f} "
-            f"to {after:.3f}; give more --steps, or longer and more varied recordings"
+            f"to {after:.3f}; try more --steps or longer recordings, with a new --out"
         )
     with output_folder(out, replaces=_COMMAND) as folder:
         card = write_model(network, material.classes, material.shape, out.name, folder)

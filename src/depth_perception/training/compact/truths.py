@@ -70,7 +70,8 @@ def read_truths(path: Path, config: Config, most: int, on_progress: OnProgress) 
             raise PerceptionError(f"no image of {path} has any true depth{causes}")
         on_progress(done, done)
         problems.counts.pop("maps reset", None)  # Training has no maps.
-        for problem in [*problems.summary(), *given.problems()]:
+        given.problems()  # It raises if no class file was matched.
+        for problem in problems.summary():
             _log.warning("%s: %s", path.name, problem)
 
 
