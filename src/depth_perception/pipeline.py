@@ -95,7 +95,7 @@ class Pipeline:
             self._occupancy.add(item)
         if not (timeline := self._occupancy.timeline):
             return []
-        ground = ground if ground and ground.frame == timeline.latest.frame else None
+        ground = ground if ground and timeline.covers(ground) else None
         space = self._occupancy.space(ground)
         return [space.grid, find_hazards(timeline, space, ground, self.config)]
 

@@ -1,6 +1,6 @@
 """Speed advice after the maps have begun anew."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -80,3 +80,19 @@ def test_it_gets_on_though_the_maps_begin_anew_every_few_metres():
     yard = Advised()
     for yard.epoch in range(10**9, 12 * 10**9, 10**9):
         assert not any(yard.drive(1, step_m).latest.stop for step_m in (0, 1.5, 1.5))
+
+
+def test_maps_that_arrive_while_it_advises_do_not_stop_it():
+    yard = Advised()
+    yard.jump()
+    yard.drive(2)
+
+    class Interrupting(type(yard.hazards)):
+        @property
+        def costs(self):
+            yard.adviser.add(yard.hazards, yard.stamp_ns)
+            return yard.hazards.costs
+
+    values = (getattr(yard.hazards, field.name) for field in fields(yard.hazards))
+    yard.adviser.add(Interrupting(*values), yard.stamp_ns)
+    assert yard.adviser.advise(yard.stamp_ns, 0).speed_mps == CREEP_MPS

@@ -199,11 +199,12 @@ def test_two_lidars_feed_one_map_from_their_own_origins(two_lidars, write, clean
     assert not sensed.problems.counts
     assert len({sweep.epoch for sweep in sensed.sweeps}) == 1
     whole = clean.sweeps[6]
-    pair = {each.sensor: each for each in sensed.sweeps if each.stamp_ns == whole.stamp_ns}
-    np.testing.assert_allclose(pair["lidar"].origin_m, whole.origin_m, atol=1e-6)
+    pair = [each for each in sensed.sweeps if each.stamp_ns == whole.stamp_ns]
+    front, rear = sorted(pair, key=lambda each: each.sensor)
+    np.testing.assert_allclose(front.origin_m, whole.origin_m, atol=1e-6)
     rear_m = (whole.vehicle.odom_from_base @ BASE_FROM_REAR)[:3, 3]
-    np.testing.assert_allclose(pair["rear_lidar"].origin_m, rear_m, atol=1e-6)
-    points_m = np.vstack([each.origin_m + each.rays_m for each in pair.values()])
+    np.testing.assert_allclose(rear.origin_m, rear_m, atol=1e-6)
+    points_m = np.vstack([each.origin_m + each.rays_m for each in (front, rear)])
     assert KDTree(points_m).query(whole.origin_m + whole.rays_m)[0].mean() < 0.01
     for frame, wanted in zip(sensed.frames, clean.frames, strict=True):
         assert len(frame.solid_points_m()) > 0.9 * len(wanted.solid_points_m())
@@ -212,7 +213,7 @@ def test_two_lidars_feed_one_map_from_their_own_origins(two_lidars, write, clean
 def test_lidar_odometry_goes_on_with_the_second_lidar_if_the_first_stops(dense, tree, write, clean):
     end_ns, both = clean.sweeps[4].stamp_ns, with_rear_lidar(dense, tree, np.s_[:], np.s_[:])
     lasting = [it for it in without(both, "/tf") if it[0] != CLOUD or it[1] < end_ns]
-    rear = [s for s in Sensed(write(lasting), BOTH).sweeps if s.sensor == "rear_lidar"]
+    rear = [s for s in Sensed(write(lasting), BOTH).sweeps if "rear_lidar" in s.sensor]
     assert len(rear) == 12
     assert {sweep.frame for sweep in rear} == {"odom"}
     driven_m, true_m = (

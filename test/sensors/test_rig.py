@@ -6,6 +6,7 @@ import pytest
 from depth_perception.config import Config
 from depth_perception.geometry.poses import from_quaternion, invert, pose
 from depth_perception.geometry.transforms import SECOND_NS, Transform
+from depth_perception.pipeline import Pipeline
 from depth_perception.recordings.reader import Bag
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.ego_motion import Pose
@@ -164,3 +165,17 @@ def test_lidar_odometry_ends_within_three_percent_on_a_real_drive(data):
     driven_m = np.linalg.norm(np.diff(rows[:, 1:4], axis=0), axis=1).sum()
     assert len(poses) == 40
     assert np.linalg.norm((invert(first) @ last - estimated)[:3, 3]) < 0.03 * driven_m
+
+
+def test_a_lidar_keeps_its_name_when_its_transform_comes_late():
+    """Else the maps would wait for the LiDAR of the first name for ever."""
+    pipeline, names = Pipeline(Config()), []
+    points_m = np.random.default_rng(0).uniform(-9, 9, (500, 3)).astype(np.float32)
+    for tick in range(10, 14):
+        samples = [Transform(tick * SECOND_NS // 10, "odom", "base_link", np.eye(4))]
+        samples += [Transform(0, "base_link", "lidar", np.eye(4), static=True)] * (tick == 12)
+        samples += [Sweep(tick * SECOND_NS // 10, "base_link", points_m, unit=n) for n in (0, 1)]
+        sensed = [item for sample in samples for item in pipeline.sense(sample)]
+        names.append([item.sensor for item in sensed if not isinstance(item, Pose)])
+    assert names[0] == names[-1]
+    assert len(set(names[0])) == 2

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from depth_perception.arrays import Floats, Mask
-from depth_perception.geometry.transforms import SECOND_NS
+from depth_perception.geometry.transforms import SECOND_NS, TIME_JUMP_NS
+from depth_perception.mapping.grids import ElevationGrid
 from depth_perception.mapping.label_view import LabelView
 
 
@@ -43,7 +44,7 @@ class Evidence:
     epoch: int
     checked_start: bool  # The vehicle has not moved since somebody started or reset the maps
     needs_lidar: bool  # The rig has one, so the camera alone keeps nothing fresh
-    sensor: str  # Its frame
+    sensor: str  # Its name
     from_camera: bool
     vehicle: Vehicle
     origin_m: Floats  # (3,) float64
@@ -64,23 +65,39 @@ class Timeline:
 
     def __init__(self) -> None:
         self._epochs: deque[int] = deque(maxlen=1000)
+        self.sweep_ns: int | None = None  # Of the newest sweep of this map that held any points
         self.lidars_ns: dict[str, int] = {}  # As `sweep_ns`, by sensor; only a reset forgets one.
 
     def has_ended(self, evidence: Evidence) -> bool:
-        """Whether it is too late, and belongs to a map that has been given up."""
-        return evidence.epoch in self._epochs and evidence.epoch != self._epochs[-1]
+        """Whether it is too late, and belongs to a map that has been given up.
+
+        Sweeps never are. Depth that they have overtaken may be of a map that never began here.
+        """
+        if not (self and evidence.from_camera) or evidence.epoch == self._epochs[-1]:
+            return False
+        overtaken = evidence.needs_lidar and evidence.stamp_ns <= (self.sweep_ns or -1)
+        return overtaken or evidence.epoch in self._epochs
+
+    def covers(self, ground: ElevationGrid) -> bool:
+        """Whether a grid, which may come from another process, is of the same map."""
+        newest_ns = self.latest.stamp_ns + TIME_JUMP_NS
+        in_time = self.first.stamp_ns <= ground.stamp_ns <= newest_ns
+        return in_time and ground.frame == self.latest.frame
 
     def add(self, evidence: Evidence) -> bool:
         """Whether it begins a new map."""
-        begins = evidence.epoch not in self._epochs
+        begins = not self or evidence.epoch != self._epochs[-1]
         if begins:
-            kept = {} if self and is_reset(evidence.epoch, self._epochs[-1]) else self.lidars_ns
-            self.lidars_ns = {name: min(ns, evidence.stamp_ns) for name, ns in kept.items()}
+            if not self or is_reset(evidence.epoch, self._epochs[-1]):
+                self.lidars_ns = {}
+            else:  # Each keeps its age if time has jumped back.
+                back_ns = max(self.latest.stamp_ns - evidence.stamp_ns, 0)
+                self.lidars_ns = {name: ns - back_ns for name, ns in self.lidars_ns.items()}
             self._epochs.append(evidence.epoch)
-            self.first = self.latest = evidence
-            # Of the newest sweep, and of the newest of either kind, that held any points.
-            self.sweep_ns: int | None = None
-            self.seen_ns: int | None = None
+            self.first: Evidence = evidence
+            self.latest: Evidence = evidence
+            self.sweep_ns = None
+            self.seen_ns: int | None = None  # As `sweep_ns`, of either kind
             self.needs_lidar = False
         self.needs_lidar |= evidence.needs_lidar
         if evidence.stamp_ns >= self.latest.stamp_ns:

@@ -26,12 +26,12 @@ _SLACK_M, _SLACK_RAD, _TIGHTEST_PER_M = 0.3, np.radians(5), 0.2
 
 
 @dataclass(frozen=True)
-class _Memory:
+class Memory:
     maps: Hazards
     guesses: Floats  # (N, 4, 4): where in those maps the vehicle may be by now
 
     @classmethod
-    def of(cls, maps: Hazards) -> "_Memory":
+    def of(cls, maps: Hazards) -> "Memory":
         return cls(maps, maps.vehicle.odom_from_base[None])
 
     @property
@@ -40,52 +40,30 @@ class _Memory:
 
 
 class Recollection:
-    """It keeps the maps from a few places along the way. `amend` may run on another thread."""
+    """It keeps the maps from a few places along the way."""
 
     def __init__(self, config: Config) -> None:
-        self._config, body = config, config.vehicle
-        blind_m = max(config.planner.blind_start_m, _LEAST_BLIND_M)
-        self._stations = round((blind_m + body.front_m + body.rear_m) / STATION_M)
-        self._apart_m = blind_m / 2
-        self._state: tuple[Hazards, int, list[_Memory]] | None = None  # Newest memory first
+        self._config = config
+        self._state: tuple[Hazards, int, list[Memory]] | None = None
 
-    def add(self, hazards: Hazards, time_ns: int) -> None:
+    def add(self, hazards: Hazards, time_ns: int) -> list[Memory]:
+        """The memories that go with these maps, newest first. Later calls do not change them."""
         if hazards.frame == LEVEL_FRAME or not hazards.current:
-            return
-        memories: list[_Memory] = []
+            return []
+        memories: list[Memory] = []
         # After a reset an operator has looked, and knows better.
         if self._state and not is_reset(hazards.epoch, self._state[0].epoch):
             last, last_ns, memories = self._state
             # Maps that began and ended in one place know nothing of the blind zone.
             worthwhile = memories[0].maps.epoch == last.epoch or memories[0].behind_m > 1
             if hazards.epoch != last.epoch and worthwhile:
-                memories = [_Memory.of(last), *memories]
+                memories = [Memory.of(last), *memories]
             steps = self._steps(last, hazards, (time_ns - last_ns) / SECOND_NS)
             memories = [replace(each, guesses=each.guesses @ steps) for each in memories]
-        if not memories or memories[0].behind_m > self._apart_m:
-            memories = [_Memory.of(hazards), *memories]
+        if not memories or memories[0].behind_m > _blind_m(self._config) / 2:
+            memories = [Memory.of(hazards), *memories]
         self._state = hazards, time_ns, memories[:_MOST_MEMORIES]
-
-    def amend(self, survey: Survey, hazards: Hazards, route: Route) -> Survey:
-        """Of each unseen station nearby, the newest maps that knew it decide."""
-        if not (state := self._state) or state[0] is not hazards:
-            return survey
-        near = np.arange(len(survey.unseen)) < self._stations
-        open_ = near & (survey.unseen | survey.creep)
-        blocked, vouched = survey.blocked, np.zeros_like(near)
-        for memory in state[2]:
-            if memory.maps is hazards or not open_.any():
-                continue
-            then = [_survey_then(memory.maps, at, hazards.vehicle, route) for at in memory.guesses]
-            # It may as well be anywhere between two guesses.
-            apart_m = np.linalg.norm(np.diff(memory.guesses[:, :3, 3], axis=0), axis=1)
-            ahead = round(apart_m.max(initial=0) / STATION_M)
-            in_the_way = _within(ahead, [each.blocked for each in then])
-            unseen = _within(ahead, [each.unseen for each in then])
-            blocked, vouched = blocked | (open_ & in_the_way), vouched | (open_ & ~unseen)
-            open_ &= (unseen | _within(ahead, [each.creep for each in then])) & ~in_the_way
-        unseen, creep = survey.unseen & ~vouched, survey.creep | vouched
-        return replace(survey, blocked=blocked, unseen=unseen, creep=creep)
+        return self._state[2]
 
     def _steps(self, before: Hazards, after: Hazards, elapsed_s: float) -> Floats:
         """(N, 4, 4): the vehicle's pose now, seen from where it was; several if in doubt."""
@@ -107,6 +85,32 @@ class Recollection:
         ):
             return told[None]  # The odometry has only been silent.
         return np.array([_coasted(twist, share * longest_s) for share in _SHARES])
+
+
+def amend(survey: Survey, hazards: Hazards, route: Route, memories: list[Memory]) -> Survey:
+    """Of each unseen station nearby, the newest maps that knew it decide."""
+    body = hazards.config.vehicle
+    stations = round((_blind_m(hazards.config) + body.front_m + body.rear_m) / STATION_M)
+    near = np.arange(len(survey.unseen)) < stations
+    open_ = near & (survey.unseen | survey.creep)
+    blocked, vouched = survey.blocked, np.zeros_like(near)
+    for memory in memories:
+        if memory.maps is hazards or not open_.any():
+            continue
+        then = [_survey_then(memory.maps, at, hazards.vehicle, route) for at in memory.guesses]
+        # It may as well be anywhere between two guesses.
+        apart_m = np.linalg.norm(np.diff(memory.guesses[:, :3, 3], axis=0), axis=1)
+        ahead = round(apart_m.max(initial=0) / STATION_M)
+        in_the_way = _within(ahead, [each.blocked for each in then])
+        unseen = _within(ahead, [each.unseen for each in then])
+        blocked, vouched = blocked | (open_ & in_the_way), vouched | (open_ & ~unseen)
+        open_ &= (unseen | _within(ahead, [each.creep for each in then])) & ~in_the_way
+    unseen, creep = survey.unseen & ~vouched, survey.creep | vouched
+    return replace(survey, blocked=blocked, unseen=unseen, creep=creep)
+
+
+def _blind_m(config: Config) -> float:
+    return max(config.planner.blind_start_m, _LEAST_BLIND_M)
 
 
 def _within(ahead: int, masks: list[Mask]) -> Mask:

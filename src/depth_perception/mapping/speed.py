@@ -8,9 +8,10 @@ from depth_perception.arrays import Floats
 from depth_perception.config import Config, VehicleConfig
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.hazards import Hazards
-from depth_perception.mapping.recollection import Recollection
+from depth_perception.mapping.recollection import Memory, Recollection, amend
 from depth_perception.mapping.route import STATION_M, find_route
 from depth_perception.mapping.survey import CREEP_MPS, survey_route
+from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
 ADVICE_PERIOD_NS = SECOND_NS // 10
 _GRAVITY_MPS2 = 9.81
@@ -35,11 +36,15 @@ class SpeedAdvice:
 
 
 class Adviser:
-    """Keeps the newest maps and their age. Times are on any one clock that never stands still."""
+    """Keeps the newest maps and their age. Times are on any one clock that never stands still.
+
+    `add` and `advise` may run on different threads.
+    """
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._newest: tuple[Hazards, int] | None = None  # And when its oldest input was measured.
+        # With the time at which their oldest input was measured
+        self._newest: tuple[Hazards, int, list[Memory]] | None = None
         self._recollection = Recollection(config)
 
     @property
@@ -49,29 +54,31 @@ class Adviser:
 
     def add(self, hazards: Hazards, time_ns: int) -> None:
         """`time_ns` is that of its stamp. Maps whose stamps stand still grow old all the same."""
-        self._recollection.add(hazards, time_ns)
+        measured_ns = time_ns - (hazards.stamp_ns - hazards.fresh_ns)
         if self._newest and self._newest[0].fresh_ns == hazards.fresh_ns:
-            self._newest = hazards, self._newest[1]
-        else:
-            self._newest = hazards, time_ns - (hazards.stamp_ns - hazards.fresh_ns)
+            measured_ns = self._newest[1]
+        self._newest = hazards, measured_ns, self._recollection.add(hazards, time_ns)
 
     def advise(self, time_ns: int, stamp_ns: int, path_m: Floats | None = None) -> SpeedAdvice:
         """The advice bears `stamp_ns`. The (N, 3) path is in the maps' frame."""
-        age_s, top_mps = np.inf, self._config.vehicle.max_speed_mps
+        age_s, top_mps, reason = np.inf, self._config.vehicle.max_speed_mps, STALE
         if newest := self._newest:
-            age_s = max(time_ns - newest[1], 0) / SECOND_NS
-            if newest[0].current and age_s <= self._config.planner.stale_s:
-                return _advise(newest[0], self._recollection, path_m, stamp_ns, age_s)
-        return SpeedAdvice(stamp_ns, 0.0, top_mps, True, STALE, 0.0, age_s, False)
+            hazards, measured_ns, memories = newest
+            age_s = max(time_ns - measured_ns, 0) / SECOND_NS
+            if hazards.current and age_s <= self._config.planner.stale_s:
+                if hazards.frame != LEVEL_FRAME:
+                    return _advise(hazards, memories, path_m, stamp_ns, age_s)
+                reason = _UNSEEN  # Without a pose, it may be moving any way at all.
+        return SpeedAdvice(stamp_ns, 0.0, top_mps, True, reason, 0.0, age_s, False)
 
 
 def _advise(
-    hazards: Hazards, earlier: Recollection, path_m: Floats | None, stamp_ns: int, age_s: float
+    hazards: Hazards, earlier: list[Memory], path_m: Floats | None, stamp_ns: int, age_s: float
 ) -> SpeedAdvice:
     config, body = hazards.config, hazards.config.vehicle
     sized = config.occupancy if body.flies else config.elevation
     route = find_route(hazards.vehicle, path_m, sized.size_m / 2 + sized.ahead_m, flies=body.flies)
-    survey = earlier.amend(survey_route(hazards, hazards.vehicle, route), hazards, route)
+    survey = amend(survey_route(hazards, hazards.vehicle, route), hazards, route, earlier)
     end = int(np.r_[survey.blocked | survey.unseen, True].argmax())
     at_end = _OBSTACLE if survey.blocked[end:][: round(_MARGIN_M / STATION_M)].any() else _UNSEEN
     last = max(end - 1 - round(_MARGIN_M / STATION_M), 0)

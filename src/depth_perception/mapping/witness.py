@@ -47,7 +47,7 @@ class Witness:
         sweep, pose = placed.sweep, placed.pose
         origin_m, rays_m = placed.origin_m, placed.rays_m
         nearest_m = nearest_returns(_base_from_odom(pose), rays_m)
-        scanned = self._scanned.setdefault(sweep.frame, np.zeros((COLUMNS, ROWS), bool))
+        scanned = self._scanned.setdefault(placed.sensor, np.zeros((COLUMNS, ROWS), bool))
         scanned |= np.isfinite(nearest_m)
         answered, time_s, doubtful = np.isfinite(nearest_m), sweep.time_s, sweep.airborne
         if not self._body.flies and answered.sum() < _LEAST_ANSWERED * scanned.sum():
@@ -57,7 +57,7 @@ class Witness:
         evidence = self._evidence(
             sweep.stamp_ns,
             pose,
-            sensor=sweep.frame,
+            sensor=placed.sensor,
             from_camera=False,
             origin_m=origin_m,
             rays_m=rays_m,

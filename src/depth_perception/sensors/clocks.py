@@ -12,7 +12,7 @@ from depth_perception.sensors.topics import offset_ns, offset_setting
 
 CLOCK_GAP = "clock gap"
 _STRAGGLING_NS = SECOND_NS // 4  # After a jump, what was under way still bears the old time.
-_FORGOTTEN_NS = 2 * SECOND_NS
+_FORGOTTEN_NS = _LASTING_NS = 2 * SECOND_NS
 
 
 def pose_series(transforms: TransformBuffer, sensor: str, config: Config) -> Series | None:
@@ -55,7 +55,16 @@ class _Clock:
     arrival: int
     behind_ns: int = 0  # The reference
     measured_ns: int = 0  # By this clock: when that was last measured,
-    apart_ns: int = 0  # and since when it has been large
+    apart_ns: int = 0  # and since when it has been large,
+    first_behind_ns: int = 0  # when it was this
+
+    def is_apart(self) -> bool:
+        """Queues that drain after a stall are apart too, but briefly, and by ever less or more."""
+        own_ns = abs(self.last_ns - self.apart_ns)
+        change_ns = abs(self.behind_ns - self.first_behind_ns)
+        if own_ns == 0:  # Its stamps stand still.
+            return change_ns > _LASTING_NS
+        return own_ns > (_STRAGGLING_NS if change_ns < own_ns / 2 else _LASTING_NS)
 
 
 class Clocks:
@@ -90,13 +99,15 @@ class Clocks:
         if reference is None or reference == series:
             return True
         other = self._clocks[reference]
-        clock.apart_ns = clock.apart_ns if clock.behind_ns else now_ns
+        was_apart = bool(clock.behind_ns)
         if other.arrival > arrival:  # So it spoke at some time between this sample and the last.
             agreed = before_ns - self._most_ns <= other.last_ns <= now_ns + self._most_ns
             clock.behind_ns, clock.measured_ns = 0 if agreed else other.last_ns - now_ns, now_ns
         elif abs(now_ns - clock.measured_ns) > _FORGOTTEN_NS:
             clock.behind_ns = 0
-        if clock.behind_ns and abs(now_ns - clock.apart_ns) > _STRAGGLING_NS:
+        if not was_apart:
+            clock.apart_ns, clock.first_behind_ns = now_ns, clock.behind_ns
+        if clock.behind_ns and clock.is_apart():
             self._problems.add(CLOCK_GAP, self._cause(series[0], reference[0]))
         return not clock.behind_ns
 

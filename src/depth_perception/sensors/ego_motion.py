@@ -1,6 +1,5 @@
 """Where the vehicle is: from /tf, an Odometry topic, the LiDAR, or for one frame at a time."""
 
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from secrets import randbits
@@ -61,7 +60,6 @@ class EgoMotion:
     def __init__(self, config: Config, transforms: TransformBuffer, problems: Problems) -> None:
         self._frames, self._wanted = config.frames, config.motion.source
         self._transforms, self._problems = transforms, problems
-        self._broadcasts: deque[Transform] = deque(maxlen=100)
         self._topic: tuple[Transform, Track] | None = None
         self.gravity = Gravity(transforms)
         self.source: str | None = None
@@ -86,12 +84,11 @@ class EgoMotion:
         self._level: Floats | None = None
 
     def add_transform(self, link: Transform) -> None:
-        if not any(_same(link, own) for own in reversed(self._broadcasts)):
-            self._transforms.add(link)
-            chain = self._transforms.ancestors(self._base)
-            used = self.source == "tf" and self._frame in chain
-            if used and not link.static and link.child in chain[: chain.index(self._frame)]:
-                self._continuity.add(link)
+        self._transforms.add(link)
+        chain = self._transforms.ancestors(self._base)
+        used = self.source == "tf" and self._frame in chain
+        if used and not link.static and link.child in chain[: chain.index(self._frame)]:
+            self._continuity.add(link)
 
     def add_odometry(self, link: Transform) -> None:
         if self._topic is None:
@@ -200,10 +197,8 @@ class EgoMotion:
         self.source, self._frame = "none", LEVEL_FRAME
 
     def _require_upright(self, stamp_ns: int, camera: str | None) -> None:
-        turn, up = (
-            self.odom_from(self._base, stamp_ns)[:3, :3],
-            self.gravity.up(self._base, stamp_ns),
-        )
+        turn = self.odom_from(self._base, stamp_ns)[:3, :3]
+        up = self.gravity.up(self._base, stamp_ns)
         mounted = [turn[:, 2]] if self._base == self._frames.base else []
         if camera and self._transforms.connected(self._base, camera):
             mounted.append(-self.odom_from(camera, stamp_ns)[:3, 1])
@@ -245,7 +240,6 @@ class EgoMotion:
         if self.source != "tf" and not self._transforms.body(self._root)[1]:
             odom_from_root = self.odom_from(self._root, stamp_ns)
             broadcast = Transform(stamp_ns, frame, self._root, odom_from_root)
-            self._broadcasts.append(broadcast)
         link = Transform(stamp_ns, frame, self._base, now)
         heading_rad = float(np.arctan2(forward[1], forward[0]))
         return Pose(link, str(self.source), self.epoch, heading_rad, twist, broadcast, fault)
@@ -263,9 +257,3 @@ class EgoMotion:
         if up and not (up.jolted and self._base == self._frames.base):
             return up.direction
         return np.array([0.0, -1, 0] if self._base == camera else [0.0, 0, 1])
-
-
-def _same(a: Transform, b: Transform) -> bool:
-    """Our own broadcasts come back on /tf, and must not pass for somebody's odometry."""
-    named_alike = (a.stamp_ns, a.parent, a.child) == (b.stamp_ns, b.parent, b.child)
-    return named_alike and np.allclose(a.parent_from_child, b.parent_from_child, atol=1e-6)

@@ -19,6 +19,7 @@ class PlacedSweep:
     pose: Pose
     origin_m: Floats  # (3,) float64: the sensor, in the maps' frame
     rays_m: Floats  # (N, 3) float32: deskewed, from the origin, along the axes of the maps' frame
+    sensor: str = "lidar"  # Its name lasts, though a guess at its frame may change
 
 
 @dataclass(frozen=True)
