@@ -1,5 +1,6 @@
 """The steps from samples to depth and labels, each behind a mailbox of its own."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from depth_perception.sensors.frames import Frame
 from depth_perception.sensors.images import Picture
 from depth_perception.sensors.topics import Sample
 
+_log = logging.getLogger(__name__)
 _MOST_ARRIVALS = 1000
 
 
@@ -28,13 +30,13 @@ class DepthStage:
         self._pipeline, self._publish_as_is = pipeline, publish
         self._sensing = make_worker(self._sense)
         both = self._publish, make_worker
-        self._estimating = NetworkStep("the depth network", self._load, self._estimate, *both)
+        self._estimating = NetworkStep("depth estimation", self._load, self._estimate, *both)
         self._segmenting = NetworkStep(
             "the segmenter", pipeline.load_segmenter, pipeline.segment, *both
         )
         self._arrivals_s: OrderedDict[int, float] = OrderedDict()
         self._has_lidar = False
-        self._pose_fault = self._self_check = self.notice = ""
+        self._pose_fault = self._self_check = self._network = self.notice = ""
 
     def put(self, sample: Sample | None) -> None:
         kind: Hashable = None
@@ -89,5 +91,8 @@ class DepthStage:
             skipped = self.dropped()["images skipped"]
             status = replace(item.status, latency_s=latency_s, dropped_frames=skipped)
             item = replace(item, status=status)
+            if (network := f"{status.model} {status.backend}".strip()) != self._network:
+                _log.info("depth is flowing; model: %s; pose: %s", network, status.motion_source)
+                self._network = network
             self.notice, self._self_check = status.notice, status.fault
         self._publish_as_is(item)

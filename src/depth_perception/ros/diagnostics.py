@@ -22,6 +22,7 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 1)
         self._last: dict[str, tuple[int, float]] = {}  # By kind: its count, and since when.
         self._log_at_s: dict[str, float] = {}  # By a fault's text without its numbers
+        self._has_logged = False
 
     def publish(
         self, errors: Iterable[str], warnings: Iterable[str], skipped: Mapping[str, int]
@@ -51,8 +52,11 @@ class Diagnostics:
 
     def _log_once(self, errors: list[str], now_s: float) -> None:
         faults = {re.sub(r"[\d.]+", "", text): text for text in errors}
+        if self._has_logged and not faults:
+            _log.info("no fault remains")
+            self._has_logged = False
         self._log_at_s = {key: self._log_at_s.get(key, now_s + _LASTING_S) for key in faults}
         for key, due_s in self._log_at_s.items():
             if due_s <= now_s:
                 _log.error(faults[key])
-                self._log_at_s[key] = float("inf")
+                self._log_at_s[key], self._has_logged = float("inf"), True
