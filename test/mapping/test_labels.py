@@ -76,3 +76,21 @@ def test_a_person_between_the_beams_is_an_obstacle_until_they_have_gone():
     yard.boxes.clear()
     assert yard.drive(7).cost((10.1, 0.1)) == 0
     assert yard.map(replace(yard.image(), view=view)).cost((10.1, 0.1)) == 0  # Too late
+
+
+def test_a_person_keeps_the_name_after_walking_out_of_the_image():
+    yard = Yard().drive(6)
+    yard.boxes.append(box((10.05, 10.4), (-0.3, 0.3), (0, 1.8)))
+    look(yard, yard.view(np.abs(yard.depth()[0].depth_m - 8.05) < 1e-3, "road", "person"))
+    yard.boxes.append(box((10.05, 10.4), (-4.3, -3.7), (0, 1.8)))
+    for _ in range(5):
+        yard.boxes[0][:, 1] += 0.3
+        yard.drive(1)
+    assert [yard.voxel(10.1, y, 1.1) for y in (1.5, -3.9)] == ["person", "obstacle"]
+
+
+def test_a_small_puddle_is_not_outvoted_by_the_road_around_it():
+    yard, labels = Yard(shift_m=(0, 0, 0.1)).drive(2), np.zeros((CAMERA.height, CAMERA.width))
+    labels[139, 115:119] = 1  # One of the three rows that show the ground from x = 7 to 7.2
+    look(yard, yard.view(labels, "road", "puddle"))
+    assert (yard.voxel(7.1, 0.1, 0.1), yard.cost((7.1, 0.1))) == ("puddle", 90)

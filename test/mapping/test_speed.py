@@ -213,3 +213,10 @@ def test_ground_that_nobody_has_watched_for_long_counts_as_unseen():
     assert yard.advice().clear_m > 15
     yard.ground.layers["age"] += 60
     assert yard.advice().clear_m == pytest.approx(6, abs=0.2)
+
+
+@pytest.mark.parametrize("void_m", [0, 12])
+def test_a_blind_zone_that_keeps_it_from_moving_off_is_named(void_m):
+    yard = Yard(void=(0, void_m)).drive(1)
+    told = "planner.blind_start_m" in str(yard.pipeline.problems.notices)
+    assert told == yard.advice().stop == bool(void_m)

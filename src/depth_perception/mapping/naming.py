@@ -25,7 +25,9 @@ from depth_perception.semantics.classes import (
 _MOVERS = ("vehicle", "person")
 _ABOVE_GROUND = (*_MOVERS, "vegetation")
 _GAP_M = 0.5  # Ground between the pixels takes the nearest label within this.
-_BLOCK_M, _HALO_M, _REACH_M = 1.0, 2.0, 12.0
+_SMALL_SHARE = 0.05  # Of an image
+_STRIDE_M = 1.0  # What a vehicle covers between two sweeps
+_BLOCK_M, _HALO_M, _REACH_M = 1.0, 1.0, 40.0
 
 
 class Naming:
@@ -72,11 +74,24 @@ class Naming:
         if now_s is not None:
             movers = seen(outwards, legend.any_of(*_MOVERS))
             solid = np.concatenate([solid, votes.occupy(state, window.shape, movers, now_s)])
-        votes.on_things(state, marks, seen(outwards, legend.any_of(*THINGS)))
+        # A rock or a pothole shares its voxels with the road, which would always outvote it.
+        small = np.bincount(view.labels.ravel(), minlength=256) < _SMALL_SHARE * view.labels.size
+        for wanted in (small, legend.any_of(*THINGS)):
+            votes.on_things(state, marks, seen(outwards, wanted))
         votes.on_voxels(state, marks, solid, seen(inwards, table < UNLABELLED))
-        votes.on_ground(self._leaders, self._leads, seen(outwards, ~legend.any_of(*_ABOVE_GROUND)))
+        low = ~legend.any_of(*_ABOVE_GROUND)
+        for wanted in (low, low & small):
+            votes.on_ground(self._leaders, self._leads, seen(outwards, wanted))
         self._in_use = True
         return solid
+
+    def follow_movers(self, state: votes.State, solid: Integers, now_s: float) -> None:
+        """After a sweep."""
+        if self._in_use:
+            window, movers = self._window, self.legend.any_of(*_MOVERS)
+            votes.follow(
+                state, window.shape, solid, movers, round(_STRIDE_M / window.cell_m), now_s
+            )
 
     def name(self, voxels: Bytes, held: Integers, details: Details, laid: Integers) -> Bytes | None:
         """Replace geometric classes by labels, and give the class of each column's ground.

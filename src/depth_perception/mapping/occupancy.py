@@ -77,6 +77,8 @@ class OccupancyMap:
         numbers = (window.cell_m, now_s, evidence.from_camera)
         odds.fade(*state, self._solid, seen, window.shape, numbers)
         self._prune()
+        if not evidence.from_camera:
+            self._naming.follow_movers(state, self._solid, now_s)
         if evidence.view:
             fresh = evidence.view.stamp_ns == evidence.stamp_ns
             self._solid = self._naming.vote(

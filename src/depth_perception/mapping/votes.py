@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from depth_perception.arrays import Bytes, Floats, Integers, kernel
+from depth_perception.arrays import Bytes, Floats, Integers, Mask, kernel
 from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, Details
 from depth_perception.mapping.rays import LEVELS
 from depth_perception.semantics.classes import UNLABELLED
@@ -16,17 +16,18 @@ from depth_perception.semantics.classes import UNLABELLED
 # The grid's cells to the camera's frame or back, (3, 4); fx, fy, cx, cy; labels, depth and sigma.
 Seen = tuple[Floats, Floats, Bytes, Floats, Floats]
 State = tuple[Integers, Details, int]  # Flat odds, their details, and the turns between them
-_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 4, 32.0
+_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 12, 32.0
 _SLACK_VOXELS, _SLACK_SHARE = 1.0, 0.02
 _WORST_SIGMA_M = 3.0
 _EDGE_SHARE = 0.05  # Of the depth, between neighbouring pixels
-_MOVER_SIGMA_M = 1.5
+_MOVER_SIGMA_M, _MOVING_S = 1.5, 0.25
 _LONGEST_GAP = 16  # Cells between the ground of two rows of pixels
 
 
 @kernel
 def _counted(leader: int, lead: int, label: int, depth_m: float) -> tuple[int, int]:
-    weight = min(max(int(_ONE_VOTE_M / depth_m), 1), _MOST_WEIGHT)
+    """The weight goes by the pixels that a voxel covers."""
+    weight = int(min(max((_ONE_VOTE_M / depth_m) ** 2, 1), _MOST_WEIGHT))
     if leader == label:
         return label, min(lead + weight, _MOST_VOTES)
     return (leader, lead - weight) if lead > weight else (label, max(weight - lead, 1))
@@ -82,6 +83,35 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
                 detail["top"] = max(int((place[2] % 1 - unsure) * LEVELS), -128)
             odds[at], detail["seen_s"] = max(odds[at], SURE), now_s
     return np.array(risen)
+
+
+@kernel
+def follow(
+    state: State, shape: tuple[int, ...], solid: Integers, movers: Mask, reach: int, now_s: float
+) -> None:
+    """What has just arrived within `reach` columns of a person or vehicle is the same one.
+
+    So it keeps its name once it has left the image. Each such step costs a vote, lest it spread.
+    """
+    odds, details, turns = state
+    named = np.zeros((shape[0], shape[1], 2), np.uint8)  # Label and votes
+    nameless = [0][:0]
+    for at in solid:
+        detail = details[(at + turns) % len(details)]
+        if now_s - detail["seen_s"] > _MOVING_S or not detail["flags"] & ARRIVED:
+            continue
+        i, j = divmod(at // shape[2], shape[1])
+        if not detail["votes"] and odds[at - 1]:  # Under the ground, all is unknown.
+            nameless.append(at)
+        elif movers[detail["label"]] and detail["votes"] > named[i, j, 1]:
+            named[i, j, 0], named[i, j, 1] = detail["label"], detail["votes"]
+    for at in nameless:
+        detail = details[(at + turns) % len(details)]
+        i, j = divmod(at // shape[2], shape[1])
+        for a in range(max(i - reach, 0), min(i + reach + 1, shape[0])):
+            for b in range(max(j - reach, 0), min(j + reach + 1, shape[1])):
+                if named[a, b, 1] > detail["votes"] + 1:
+                    detail["label"], detail["votes"] = named[a, b, 0], named[a, b, 1] - 1
 
 
 @kernel

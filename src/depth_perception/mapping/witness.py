@@ -28,6 +28,7 @@ class Witness:
 
     def __init__(self, config: Config, problems: Problems) -> None:
         self._body, self._base, self._problems = config.vehicle, config.frames.base, problems
+        self._blind_start_m = 0 if config.vehicle.flies else config.planner.blind_start_m
         self._scanned: dict[str, Mask] = {}  # By LiDAR: the directions that have ever answered.
         self._resets = self._faulty_ns = 0
         self._needs_lidar = config.topics.lidar not in (AUTO, NONE)
@@ -66,7 +67,10 @@ class Witness:
             # Silence from top to bottom is mud on the window, not a view of nothing.
             sight_m=sight(nearest_m, scanned & answered.any(axis=1, keepdims=True) & (count > 0)),
         )
-        return self._without_body(evidence, time_s)
+        evidence = self._without_body(evidence, time_s)
+        if evidence.checked_start and self._blind_start_m:
+            self._check_blind_zone(evidence)
+        return evidence
 
     def image(self, depth: DepthMap, frame: Frame, view: LabelView | None = None) -> Evidence:
         """At the pose of its own image, however late the depth is ready."""
@@ -103,6 +107,18 @@ class Witness:
         return Evidence(
             stamp_ns, link.parent, epoch, checked, self._needs_lidar, vehicle=vehicle, **seen
         )
+
+    def _check_blind_zone(self, sweep: Evidence) -> None:
+        """A LiDAR that is mounted high would keep the vehicle from moving off, with no clue why."""
+        x, y, _ = sweep.vehicle.forward
+        ahead_m, aside_m = np.array([[x, y], [-y, x]], np.float32) @ sweep.rays_m[:, :2].T
+        in_lane_m = ahead_m[(ahead_m > 0) & (np.abs(aside_m) < self._body.width_m / 2)]
+        if len(in_lane_m) and (blind_m := in_lane_m.min()) > self._blind_start_m:
+            self._problems.notice(
+                "the blind zone may be too long to creep over",
+                f"a LiDAR's first return is {blind_m:.1f} m ahead; unless another sees nearer "
+                "ground, planner.blind_start_m must be more than that",
+            )
 
     def _is_at_start(self, pose: Pose) -> bool:
         """Maps that begin anew by themselves must not forget a rock and then creep over it."""

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+from depth_perception import NAMESPACE as NAMESPACE
 from depth_perception.config import NONE
 from depth_perception.depth.depth_map import DepthMap
 from depth_perception.geometry.transforms import Transform
@@ -16,8 +17,6 @@ from depth_perception.mapping.speed import SpeedAdvice
 from depth_perception.messages import depth, labels, maps, planner, standard
 from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
-
-NAMESPACE = "depth_perception"
 
 
 @dataclass(frozen=True)
