@@ -32,6 +32,15 @@ def share_folder() -> Path:
     raise PerceptionError("the package's messages are not built: install it by pip or colcon")
 
 
+def check_format(path: Path, found: object, newest: int) -> None:
+    """Refuse a stored format that this release does not know. All begin at 1."""
+    if found not in range(1, newest + 1):
+        raise PerceptionError(
+            f"{path} is of format {found!r}, and this release reads up to {newest}; "
+            "update depth_perception"
+        )
+
+
 def check_output(folder: Path, *, replaces: str | None = None) -> Path:
     """The full path of `folder`, which must be new or empty.
 

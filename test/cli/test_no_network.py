@@ -1,5 +1,6 @@
 """An audit hook, in the commands' process and all its children, records and refuses the network."""
 
+import json
 import os
 import re
 import socket
@@ -9,6 +10,7 @@ from html.parser import HTMLParser
 
 import pytest
 from inference import toys
+from rosbags.highlevel import AnyReader
 
 HOOK = """
 import os, socket, sys
@@ -50,12 +52,13 @@ def session(tiny_bag, tmp_path_factory):
     folder = tmp_path_factory.mktemp("session")
     (folder / "bag").symlink_to(tiny_bag)
     toys.write_card(folder)
+    toys.write_segmenter(folder / "colours")
     lines = [
         "simulate --frames 1 --width 32 --height 32 --rings 4 --out simulated",
         "models",
         "doctor bag",
-        "run bag --model toy.yaml --out run",
-        "evaluate bag --model toy.yaml --out evaluated",
+        "run bag --model toy.yaml --segmenter colours/toy.yaml --out run",
+        "evaluate bag --model toy.yaml --segmenter colours/toy.yaml --truth exact --out evaluated",
         "compare evaluated",
         "label bag --out labels",
     ]
@@ -74,6 +77,31 @@ def test_no_command_and_no_engine_build_touches_the_network(session):
     assert status == 0 and set(noted) == {"watching"}
     engines = list(folder.glob("cache/*/engines/*/engine"))
     assert len(noted) > len(engines) >= 2  # Each was built by a child that was watched.
+
+
+def test_the_segmenter_that_is_given_is_run_and_scored(session):
+    with AnyReader([session[0] / "run"]) as reader:
+        assert reader.topics["/depth_perception/semantics/labels"].msgcount == 1
+    (result,) = json.loads((session[0] / "evaluated" / "metrics.json").read_text())["results"]
+    assert result["labels"]["by_class"]["sky"] > 0.5
+
+
+def test_no_training_touches_the_network(mine_bag, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    from training.test_segmenter import folder
+
+    tiny = transformers.Dinov2Config(hidden_size=8, num_attention_heads=1, image_size=56)
+    transformers.Dinov2Model(tiny).save_pretrained(tmp_path / "dino")
+    folder(tmp_path / "site", 1)
+    (tmp_path / "bag").symlink_to(mine_bag)
+    status, noted = watched(
+        tmp_path,
+        COMMANDS,
+        "train segmenter site --backbone dino --steps 1 --out segmenter",
+        "train depth bag --teacher none --start none --steps 1 --frames 8 --out depth",
+    )
+    assert status == 0 and set(noted) == {"watching"}
+    assert len(list(tmp_path.glob("*/card.yaml"))) == 2
 
 
 def test_the_report_loads_nothing_from_elsewhere(session):

@@ -23,9 +23,11 @@ def counts(bag):
 
 
 def test_run_writes_the_nodes_topics_with_true_depth_from_any_form_of_bag(
-    command, mine_bag, tmp_path
+    command, mine_bag, tmp_path, capsys
 ):
     assert command("run", mine_bag, "--model", "none", "--out", tmp_path / "plain") is None
+    said = capsys.readouterr().out
+    assert "12 frames with model none; scale from lidar (12); pose from tf (12)" in said
     written = counts(tmp_path / "plain")
     for topic in ("depth/points", "depth/status", "odometry", "elevation/grid", "occupancy/points"):
         assert written[topic] == 12, topic

@@ -1,7 +1,9 @@
 import json
+import os
 import shutil
 
 import pytest
+from inference import toys
 
 from depth_perception.evaluation.fleet import Job, evaluate
 
@@ -73,3 +75,22 @@ def test_a_scheduler_by_its_address(mine_bag, mine_score, small, tmp_path):
     ) as cluster:
         scores, *_ = run([Job(mine_bag, small)], tmp_path, scheduler=cluster.scheduler_address)
     assert accuracy(scores[0]) == accuracy(mine_score)
+
+
+@pytest.mark.parametrize("name", ["camera.yaml", "weights/toy.onnx"])
+def test_a_changed_calibration_or_network_is_another_job(small, tmp_path, name):
+    toys.write_card(tmp_path / "weights")
+    card = toys.write_card(tmp_path / "cards", source={"path": "../weights/toy.onnx"})
+    (tmp_path / "camera.yaml").touch()
+    settings = {"model.name": card, "camera.calibration": str(tmp_path / "camera.yaml")}
+    job = Job(tmp_path / "bag", small.updated(settings))
+    before = job.key(tmp_path / "out")
+    os.utime(tmp_path / name, (0, 0))
+    assert job.key(tmp_path / "out") != before
+
+
+def test_a_folder_named_like_a_built_in_model_is_not_sent_for_it(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "zoedepth").mkdir()
+    (tmp_path / "zoedepth" / "card.yaml").touch()
+    assert Job(tmp_path, small.updated({"model.name": "zoedepth"})).files() == {}

@@ -140,7 +140,7 @@ def test_labels_of_format_1_still_open(tmp_path):
     assert (labels.camera.width, labels.camera.cy) == (3, 0.5)
     assert labels.annotation((), withheld=False).ground_m[0].tolist() == [0.05, 0.05, 3]
     (tmp_path / "labels.json").write_text(json.dumps(manifest | {"format": 99}))
-    with pytest.raises(PerceptionError, match="format 99; update"):
+    with pytest.raises(PerceptionError, match="format 99, and this release reads up to 1"):
         Labels(tmp_path)
 
 

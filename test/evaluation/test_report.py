@@ -79,6 +79,7 @@ def test_limits(mine_score):
 
     assert broken("abs_rel > 0.5, depth.coverage<10%, timing.dropped_frames >= 1") == []
     assert "occupancy.iou = " in broken("occupancy.iou < .99")[0]
+    assert "no figure labels.miou" in broken("labels.miou < 0.5")[0]
     assert "no figure network.abs_rel" in broken("network.abs_rel > 9")[0]
     with pytest.raises(PerceptionError, match="in quotes, not 'abs_rel'"):
         broken("abs_rel")

@@ -18,6 +18,7 @@ from depth_perception.evaluation.metrics.series import FrameTable
 from depth_perception.evaluation.references import References
 from depth_perception.evaluation.scorer import Scorer
 from depth_perception.evaluation.sources import open_source, played
+from depth_perception.geometry.lens import Lens
 from depth_perception.geometry.poses import pose
 from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.grids import OCCUPIED
@@ -232,3 +233,21 @@ def test_point_labels_from_files_follow_their_points(mine_bag, score, tmp_path):
     np.zeros(3, "<u4").tofile(tmp_path / "000004.label")
     with pytest.raises(PerceptionError, match=r"000004\.label has 3 ids for"):
         score(mine_bag, predictions=str(saved), class_files=str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["4", "1700000000400000000"])
+def test_frames_keep_their_names_with_a_calibration_file_and_a_time_offset(
+    mine_bag, score, small, tmp_path, name
+):
+    frame = Truth(mine_bag).frame(4)
+    np.save(tmp_path / f"{name}.npy", frame.depth_m)
+    with open_source(mine_bag, small) as (bag, _):
+        lens = next(s for r in bag.records(Problems()) for s in r.samples if isinstance(s, Lens))
+    matrix = lens.ideal.matrix.ravel().tolist()
+    calibration = {"image_width": 320, "image_height": 200, "camera_matrix": {"data": matrix}}
+    calibration["distortion_coefficients"] = [0] * 5
+    (tmp_path / "camera.yaml").write_text(json.dumps(calibration))
+    settings = {"calibration": str(tmp_path / "camera.yaml"), "time_offset_s": 0.001}
+    scored = score(mine_bag, small.updated({"camera": settings}), predictions=str(tmp_path))
+    assert scored.frames["frame"] == [str(frame.stamp_ns)]
+    assert scored.summary["depth"]["abs_rel"] < 0.05

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from inference import toys
 
 from depth_perception.errors import PerceptionError
 from depth_perception.inference.card import CATALOGUE, Card, find_card
@@ -87,3 +88,8 @@ def test_a_bad_card_is_one_line_that_names_the_cause(write, old, new, cause):
 def test_an_unknown_name_is_explained(name, cause):
     with pytest.raises(PerceptionError, match=cause):
         find_card(name)
+
+
+def test_a_card_of_a_later_format_is_refused_as_such(tmp_path):
+    with pytest.raises(PerceptionError, match=r"toy\.yaml is of format 2, and this release"):
+        find_card(toys.write_card(tmp_path, format=2, novelty=True))

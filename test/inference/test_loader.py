@@ -126,7 +126,7 @@ def test_a_repository_of_pickles_is_used_only_through_the_hubs_own_conversion(se
 def test_auto_without_weights_goes_on_only_with_a_lidar(server):
     network, notice = load_network(ModelConfig(), has_lidar=True)
     assert network is None and "cannot be downloaded (HTTP 403" in notice
-    with pytest.raises(PerceptionError, match=r"without a LiDAR.*build MODEL --export DIR"):
+    with pytest.raises(PerceptionError, match=r"without a LiDAR.*build \S+ --export DIR.* to none"):
         load_network(ModelConfig(), has_lidar=False)
 
 

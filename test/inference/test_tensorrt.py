@@ -36,6 +36,13 @@ def test_a_letterbox_with_a_sky_output_builds(tmp_path, precision, opset):
     assert b"framing/sky" in (tmp_path / "engine").read_bytes()
 
 
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+def test_a_segmenter_builds(tmp_path, precision):
+    card = toys.write_segmenter(tmp_path, size={"rule": "letterbox", "width": 64, "height": 64})
+    tensorrt.build(toys.graph_of(card, (200, 320)), precision, tmp_path / "engine")
+    assert b"framing/labels" in (tmp_path / "engine").read_bytes()
+
+
 def test_an_operator_that_it_lacks_is_named(tmp_path):
     model = toys.network("odd = Bernoulli(pixels) depth = Conv(odd, red, one)")
     graph = toys.graph_of(toys.write_card(tmp_path, model), (48, 64))

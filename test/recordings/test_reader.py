@@ -1,6 +1,7 @@
 import shutil
 import sqlite3
 
+import numpy as np
 import pytest
 import zstandard
 from mcap.writer import Writer as McapWriter
@@ -9,8 +10,10 @@ from rosbags.highlevel import AnyReader
 
 from depth_perception.config import Config
 from depth_perception.errors import PerceptionError
+from depth_perception.messages import standard
 from depth_perception.recordings.reader import Bag
-from depth_perception.recordings.storage.folder import Storage
+from depth_perception.recordings.storage.folder import Storage, bags_below
+from depth_perception.recordings.writer import BagWriter
 from depth_perception.sensors.problems import Problems
 
 
@@ -170,3 +173,25 @@ def test_other_peoples_bags_open_whole(data, name):
     for topic, _, message in stored:
         if storage.types[topic].startswith("sensor_msgs"):
             assert storage.deserialize(topic, message).header
+
+
+def test_loose_files_are_one_recording_only_if_they_fit_together(mine_bag, tmp_path):
+    def write(name, start_s):
+        scratch, path = tmp_path / f".{name.replace('/', '-')}", tmp_path / name
+        for folder in (scratch, path.parent):
+            folder.mkdir(exist_ok=True)
+        with BagWriter(scratch) as bag:
+            for stamp_ns in (start_s * 10**9, (start_s + 1) * 10**9):
+                head, grey = standard.header(stamp_ns, "camera"), np.zeros((2, 2), np.uint8)
+                bag.write("/image", standard.image(head, grey, "mono8"), stamp_ns)
+        next(scratch.glob("*.mcap")).rename(path)
+
+    starts_s = {"apart/a": 0, "apart/b": 60, "twice/a_0": 0, "twice/a_1": 0}
+    starts_s |= {"joined/a": 0, "joined/b": 2, "lost/a_0": 0, "lost/a_2": 60}
+    for name, start_s in starts_s.items():
+        write(f"{name}.mcap", start_s)
+    (tmp_path / "whole").symlink_to(mine_bag)
+    found = " ".join(str(bag.relative_to(tmp_path)) for bag in bags_below(tmp_path))
+    assert found == "apart/a.mcap apart/b.mcap joined lost twice/a_0.mcap twice/a_1.mcap whole"
+    with pytest.raises(PerceptionError, match=r"separate recordings, such as a\.mcap and b\.mcap"):
+        read(tmp_path / "apart")

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 MODEL_HELP = "auto, a name from `models`, a model card's path, or none."
 Model = Annotated[str | None, typer.Option(help=MODEL_HELP, show_default="auto")]
+Segmenter = Annotated[
+    str | None,
+    typer.Option(help="A segmenter from `models`, a card's path, or none.", show_default="auto"),
+]
 Out = Annotated[Path, typer.Option(help="A new or empty folder.")]
 ConfigFile = Annotated[
     str | None, typer.Option("--config", help="A YAML file of settings, or a preset: vehicle, uav.")

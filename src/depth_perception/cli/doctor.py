@@ -79,7 +79,7 @@ def _show(section: "Section") -> None:
 
 def _save(checkup: "Checkup", out: Path) -> None:
     from depth_perception.files import output_folder
-    from depth_perception.recordings.labels import write_image
+    from depth_perception.recordings.array_files import write_image
 
     try:
         with output_folder(out, replaces="doctor") as folder:

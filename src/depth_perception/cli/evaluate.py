@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from depth_perception.cli import console
-from depth_perception.cli.run import Segmenter
 
 if TYPE_CHECKING:
     from depth_perception.evaluation.score import Failure, Score
@@ -27,12 +26,14 @@ ClassFiles = Annotated[
 
 
 def evaluate(
-    inputs: Annotated[list[Path], typer.Argument(help="Bags, data set folders or labels.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(help="Bags, folders of bags, data sets or labels.")
+    ],
     out: Annotated[Path, typer.Option(help="A new or empty folder, or an earlier one to resume.")],
     model: Annotated[
         list[str] | None, typer.Option(help=f"{console.MODEL_HELP} Repeats.", show_default="auto")
     ] = None,
-    segmenter: Segmenter = None,
+    segmenter: console.Segmenter = None,
     predictions: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="Saved depth or occupancy, scored as a model. Repeats."),
@@ -58,6 +59,7 @@ def evaluate(
 ) -> None:
     """Score depth and maps against truth that the pipeline is not given."""
     from depth_perception.evaluation import fleet
+    from depth_perception.evaluation.sources import recordings_in
     from depth_perception.evaluation.thresholds import parse_thresholds
 
     only_saved = bool(predictions) and not model
@@ -76,9 +78,8 @@ def evaluate(
     limits = parse_thresholds(",".join([settings.evaluation.fail_if, *(fail_if or ())]))
     entries = [{"model.name": name} for name in model or ()]
     entries += [{"evaluation.predictions": folder} for folder in predictions or ()]
-    jobs = [
-        fleet.Job(path, settings.updated(entry)) for path in inputs for entry in entries or [{}]
-    ]
+    paths = [found for path in inputs for found in recordings_in(path, settings)]
+    jobs = [fleet.Job(path, settings.updated(entry)) for path in paths for entry in entries or [{}]]
     with console.progress_bars() as add_bar:
         scores, failures = fleet.evaluate(jobs, out, add_bar, workers=workers, scheduler=scheduler)
     _conclude(scores, failures, limits, out)

@@ -128,16 +128,15 @@ def _frames_of(path: Path, settings: "Config") -> list["Bytes"]:
 
 
 def _save(frames: list["Bytes"], out: Path) -> None:
-    import cv2
-
     from depth_perception.files import output_folder
     from depth_perception.inference.calibration import LEAST_FRAMES
+    from depth_perception.recordings.array_files import write_image
 
     if len(frames) < LEAST_FRAMES:
         raise PerceptionError(f"--calibrate needs a bag with at least {LEAST_FRAMES} images")
     with output_folder(out) as folder:
         for index, rgb in enumerate(frames):
-            (folder / f"{index:02}.png").write_bytes(cv2.imencode(".png", rgb[..., ::-1])[1].data)
+            write_image(folder / f"{index:02}.png", rgb[..., ::-1])
 
 
 def _build(rgb: "Bytes", settings: "Config") -> None:

@@ -8,11 +8,6 @@ import typer
 
 from depth_perception.cli import console
 
-Segmenter = Annotated[
-    str | None,
-    typer.Option(help="A segmenter from `models`, a card's path, or none.", show_default="auto"),
-]
-
 
 class MapForm(str, Enum):
     CLOUD = "cloud"
@@ -23,7 +18,7 @@ def run(
     bag: Annotated[Path, typer.Argument(help="A ROS 2 bag's folder or file, or a ROS 1 bag.")],
     out: console.Out,
     model: console.Model = None,
-    segmenter: Segmenter = None,
+    segmenter: console.Segmenter = None,
     config: console.ConfigFile = None,
     overrides: console.Overrides = None,
     save_map: Annotated[
@@ -45,7 +40,7 @@ def run(
         output_folder(out) as folder,
         console.progress_bars() as add_bar,
     ):
-        problems = offline.run(source, settings, folder, add_bar(source.path.name), drive_map)
-    for line in problems.summary():
+        lines = offline.run(source, settings, folder, add_bar(source.path.name), drive_map)
+    for line in lines:
         typer.echo(line)
     typer.echo(f"Wrote {out}")

@@ -1,7 +1,6 @@
 """`train segmenter`."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean
 from typing import Annotated
@@ -27,8 +26,9 @@ def segmenter(
 ) -> None:
     """Learn your own classes from a few dozen labelled images, on frozen DINOv2-small."""
     from depth_perception.files import check_output
+    from depth_perception.inference.export import can_export
 
-    if not (find_spec("transformers") and find_spec("PIL")):
+    if not can_export():
         raise PerceptionError("it needs transformers: pip install '.[models]' in the checkout")
     check_output(out)
     from depth_perception.training.segmenter_data import open_images

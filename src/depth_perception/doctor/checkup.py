@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from depth_perception.arrays import Bytes
-from depth_perception.config import Config
+from depth_perception.config import AUTO, Config
 from depth_perception.doctor.commands import choices, commands, inputs_of
 from depth_perception.doctor.findings import Section
 from depth_perception.doctor.placement import check_mounting, check_transforms
@@ -14,6 +14,9 @@ from depth_perception.doctor.timing import Timing, check_clocks
 from depth_perception.doctor.transport import profile_fix
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.transforms import SECOND_NS
+from depth_perception.inference.card import find_card
+from depth_perception.inference.export import can_export, is_exported
+from depth_perception.inference.loader import other_models
 from depth_perception.sensors.clocks import CLOCK_GAP, pose_series
 from depth_perception.sensors.topics import TYPES, named_topics
 
@@ -100,9 +103,19 @@ def _check_presence(section: Section, source: Source, survey: Survey) -> None:
     elif "image" not in inputs:
         section.note("there is no camera: the maps come from LiDAR alone, and there is no depth")
     elif "lidar" not in inputs:
-        section.note("there is no LiDAR: depth needs a network, and scale; see docs/scale.md")
+        _check_camera_alone(section, survey.config)
     if "image" in inputs and not survey.has_lens:
         section.fault(f"there is no valid CameraInfo for {inputs['image'].topic}", _CALIBRATE)
+
+
+def _check_camera_alone(section: Section, config: Config) -> None:
+    section.note("there is no LiDAR: metres come from odometry or a network; see docs/scale.md")
+    if config.model.name == AUTO and not is_exported(card := find_card(AUTO)):
+        report = section.note if can_export() else section.fault
+        report(
+            f"without a LiDAR, nothing runs until {card.name} has been fetched and exported",
+            f"depth-perception build {card.name}, while there is internet; or {other_models()}",
+        )
 
 
 def _check_streams(section: Section, source: Source, survey: Survey) -> None:

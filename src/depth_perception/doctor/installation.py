@@ -87,7 +87,7 @@ def _model(section: Section, config: Config) -> None:
         return
     missing = f"the model {card.name} is not cached"
     if config.model.name == AUTO:
-        missing += "; where it cannot be fetched, depth comes from LiDAR and image alone"
+        missing += "; where it cannot be fetched, a rig with a LiDAR runs without it"
     try:
         if not card.source.is_onnx:
             require_torch(card)

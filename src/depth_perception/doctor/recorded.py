@@ -17,7 +17,7 @@ from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.messages.typestore import typestore
 from depth_perception.recordings.reader import Bag
 from depth_perception.recordings.storage.delays import SURVEYED, delays_ns
-from depth_perception.recordings.storage.folder import Storage, bag_files
+from depth_perception.recordings.storage.folder import Storage, bag_files, bags_below
 from depth_perception.sensors.headers import stamp_ns
 from depth_perception.sensors.topics import TYPES, Input, Sample, decode
 
@@ -34,8 +34,7 @@ def recorded_source(path: Path, config: Config) -> Iterator[Source]:
     path = Bag(path, config).path
     if path.is_dir() and not bag_files(path):
         inside = sorted(path.iterdir())
-        patterns = ("*/metadata.yaml", "*/*/metadata.yaml")
-        if below := sorted(found.parent for pattern in patterns for found in path.glob(pattern)):
+        if below := list(bags_below(path)):
             raise PerceptionError(f"{path} holds bags; name one: {shlex.join(map(str, below))}")
         path = inside[0] if len(inside) == 1 and _lone_message(inside[0]) else path
     if message := _lone_message(path):

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
@@ -12,24 +12,31 @@ from pathlib import Path
 from typing import Any
 
 from depth_perception import __version__
-from depth_perception.config import Config
+from depth_perception.config import AUTO, NONE, Config
 from depth_perception.errors import PerceptionError
 from depth_perception.evaluation.offline import score_bag
+from depth_perception.evaluation.references import EXACT
 from depth_perception.evaluation.report import write_report
 from depth_perception.evaluation.score import Failure, Score
 from depth_perception.files import check_output, output_folder, scratch_folder
+from depth_perception.inference.card import CATALOGUE, find_card
+from depth_perception.inference.export import local_weights
 from depth_perception.inference.loader import check_models
 from depth_perception.recordings.offline import OnProgress
+from depth_perception.semantics.class_file import BUILT_IN
 from depth_perception.semantics.class_set import ClassSet
 
 _log = logging.getLogger(__name__)
 _FINISHED = ".depth_perception.finished"  # `output_folder` leaves such names alone.
 _CARDS = ("model.name", "semantics.model")
-_PATHS = (
-    *(*_CARDS, "model.calibration", "depth.fusion"),
-    *(f"evaluation.{name}" for name in ("truth", "classes", "class_files", "predictions")),
-)
-_NAMES = ("auto", "none", "exact", "semantickitti", "rellis", "")
+# The settings that may name a file, and the words that never do, whatever lies around.
+_PATHS: dict[str, Collection[str]] = {
+    **dict.fromkeys(_CARDS, (AUTO, NONE, *CATALOGUE)),
+    **dict.fromkeys(("model.calibration", "camera.calibration", "depth.fusion"), ()),
+    **dict.fromkeys(("evaluation.class_files", "evaluation.predictions"), ()),
+    "evaluation.truth": (EXACT,),
+    "evaluation.classes": (AUTO, *BUILT_IN),
+}
 _CONNECT_S = 20
 _PROFILER = "distributed.worker.profile.enabled"
 _TRIM_THRESHOLD = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
@@ -49,23 +56,24 @@ class Job:
         """The settings that name a file or a folder, and its full path."""
         values = self.config.flat()
         named = {
-            name: Path(values[name]).expanduser() for name in _PATHS if values[name] not in _NAMES
+            name: Path(values[name]).expanduser()
+            for name, words in _PATHS.items()
+            if values[name] and values[name] not in words
         }
-        return {
-            name: path.absolute()
-            for name, path in named.items()
-            if path.exists()
-            and (name not in _CARDS or path.is_file() or (path / "card.yaml").exists())
-        }
+        return {name: path.absolute() for name, path in named.items() if path.exists()}
 
     def key(self, out: Path) -> str:
         """It changes with anything that the score depends on."""
-        source, files = self.input.expanduser().resolve(), self.files()
-        paths = [source.parent if source.name == "metadata.yaml" else source, *files.values()]
-        for card in (files[name] for name in _CARDS if name in files and files[name].is_file()):
-            paths += sorted([*card.parent.glob("*.onnx*"), *card.parent.glob("*.safetensors")])
+        source = self.input.expanduser().resolve()
+        paths = [source.parent if source.name == "metadata.yaml" else source]
+        paths += [path for name, path in self.files().items() if name not in _CARDS]
         settings = self.config.updated({"evaluation.fail_if": ""}).flat()
         digest = sha256(json.dumps([__version__, str(self.input), settings]).encode())
+        for name in _CARDS:
+            with suppress(PerceptionError):  # No network, or one that only a worker has.
+                card = find_card(settings[name])
+                digest.update(card.model_dump_json().encode())
+                paths += local_weights(card)
         for path in (found for top in paths for found in _files_below(top, out)):
             with suppress(OSError):
                 digest.update(
@@ -159,7 +167,7 @@ def _on_cluster(
         except (OSError, ValueError):
             raise PerceptionError(f"no Dask scheduler answers at {scheduler}") from None
         keys = {
-            client.submit(_run_elsewhere, _portable(job), pure=False): key
+            client.submit(_run, _portable(job), lambda done, total: None, pure=False): key
             for key, job in jobs.items()
         }
         for done, future in enumerate(as_completed(keys), start=1):  # type: ignore[no-untyped-call]
@@ -168,10 +176,6 @@ def _on_cluster(
             future.release()
             on_progress(done, len(jobs))
             yield keys[future], _as_typed(outcome, job)
-
-
-def _run_elsewhere(job: Job) -> Score | Failure:
-    return _run(job, lambda done, total: None)
 
 
 def _portable(job: Job) -> Job:

@@ -26,7 +26,9 @@ _STEPS = {
 }
 
 
-def score_bag(path: Path, config: Config, on_progress: OnProgress) -> Score:
+def score_bag(
+    path: Path, config: Config, on_progress: OnProgress = lambda done, total: None
+) -> Score:
     """`path` is a bag, a data set's folder, or a folder of labels."""
     with open_source(path, config) as (source, config):
         scorer, pipeline, peak_mb = Scorer(source, config), None, 0.0

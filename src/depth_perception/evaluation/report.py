@@ -15,6 +15,7 @@ from depth_perception.evaluation.metrics.breakdown import distribution_distances
 from depth_perception.evaluation.reporting import charts, pictures
 from depth_perception.evaluation.reporting.verdict import contestants, verdicts
 from depth_perception.evaluation.score import Failure, Score, look_up
+from depth_perception.files import check_format
 from depth_perception.recordings.array_files import reading
 
 FORMAT = 1
@@ -70,8 +71,7 @@ def read_results(path: Path) -> tuple[list[Score], list[Failure]]:
         raise PerceptionError(f"{file} does not exist; give the folder that `evaluate` wrote")
     with reading(file):
         metrics = json.loads(file.read_bytes())
-        if metrics["format"] > FORMAT:
-            raise PerceptionError(f"{file} is of format {metrics['format']}; update this package")
+        check_format(file, metrics["format"], FORMAT)
         summaries, beside = metrics["results"], file.with_name(_DETAILS)
         details: list[Any] = [{}] * len(summaries)
         if file.name == _METRICS and beside.exists():

@@ -37,8 +37,7 @@ class SavedPredictions:
         self.found = 0
 
     def of(self, frame: Frame) -> tuple[Estimate | None, Voxels | None]:
-        classes, stamp_ns = self._references.classes, frame.picture.stamp_ns
-        names = classes.names(stamp_ns, classes.image_number(stamp_ns))
+        names = self._references.classes.image_names(frame.picture.stamp_ns)
         prediction = self._files.read(names)
         estimate = voxels = None
         if prediction.depth_m is not None:

@@ -27,6 +27,7 @@ from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.recordings.datasets.dataset import Dataset
 from depth_perception.recordings.reader import Record
+from depth_perception.recordings.tally import Tally
 from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.images import Picture
@@ -53,7 +54,7 @@ class Scorer:
     def __init__(self, source: Source, config: Config) -> None:
         self._source, self._config = source, config
         self._references = references = References(source, config)
-        self._table, self._problems = FrameTable(), Problems()
+        self._table, self._problems, self._tally = FrameTable(), Problems(), Tally()
         self._depth = DepthScores(config.evaluation, self._table)
         self._maps = MapScores(references.classes.set, self._table)
         self._labels = LabelScores(references.classes.set)
@@ -112,7 +113,10 @@ class Scorer:
 
     def end(self) -> None:
         """Every result of a recording has been added."""
-        self._maps.add(None)
+        try:
+            self._maps.add(None)
+        except BadMessageError as error:
+            self._problems.add(_UNREADABLE, error)
 
     def running(self) -> dict[str, float]:
         """The main figures so far. Those of depth go by their bare names."""
@@ -151,7 +155,7 @@ class Scorer:
             "timing": self._timing(peak_memory_mb) if status else None,
             "frames": self.frames or maps["occupancy"]["maps"],
             "images": self._source.count("image"),
-            "problems": problems + references.notes(),
+            "problems": problems + self._tally.faults() + references.notes(),
             **told,
             "protocol": evaluation.protocol,
             "truth": references.kind,
@@ -168,7 +172,7 @@ class Scorer:
         return Score(summary, frames, figures)
 
     def _name(self, stamp_ns: int) -> str:
-        return self._references.classes.names(stamp_ns, 0)[0]
+        return self._references.classes.image_names(stamp_ns)[0]
 
     def _add_reference(self, reference: Reference) -> None:
         try:
@@ -188,6 +192,7 @@ class Scorer:
     def _add_depth(self, depth: DepthMap) -> None:
         self._status = status = depth.status
         self.published += 1
+        self._tally.add(status)
         own = {name: getattr(status, name) for name in ("network_s", "fusion_s", "latency_s")}
         self._table.add(depth.stamp_ns, "timing", own | self.timing)
         self.timing.clear()

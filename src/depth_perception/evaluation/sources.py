@@ -9,7 +9,7 @@ from depth_perception.errors import PerceptionError
 from depth_perception.recordings.datasets.dataset import Dataset, find_dataset
 from depth_perception.recordings.labels import MANIFEST, Labels
 from depth_perception.recordings.reader import Bag, Record
-from depth_perception.recordings.storage.folder import bag_files
+from depth_perception.recordings.storage.folder import bag_files, bags_below
 from depth_perception.sensors.problems import Problems
 
 Source = Bag | Dataset
@@ -32,6 +32,17 @@ def open_source(path: Path, config: Config) -> Iterator[tuple[Source, Config]]:
     else:
         with Bag(path, config) as opened:
             yield opened, config
+
+
+def recordings_in(path: Path, config: Config) -> list[Path]:
+    """The bags below a folder that is no source itself; else that path alone."""
+    folder = path.expanduser()
+    if not folder.is_dir() or (folder / MANIFEST).is_file():
+        return [path]
+    bags = list(bags_below(folder))
+    if bags in ([], [folder]) or find_dataset(folder, config):
+        return [path]
+    return [path / bag.relative_to(folder) for bag in bags]
 
 
 def played(source: Source, problems: Problems) -> Iterator[Record | None]:

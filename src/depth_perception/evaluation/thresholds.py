@@ -12,7 +12,7 @@ _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": ope
 _FORM = re.compile(
     r"\s*([\w. -]+?)\s*(>=|<=|>|<)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*"
 )
-_GROUPS = ("depth", "network", "elevation", "occupancy", "timing", "frames", "images")
+_GROUPS = ("depth", "network", "labels", "elevation", "occupancy", "timing", "frames", "images")
 
 
 @dataclass(frozen=True)

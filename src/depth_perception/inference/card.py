@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, ValidationError, ValidationInfo, mode
 from depth_perception.config import AUTO, NONE, describe, read_yaml
 from depth_perception.config.section import Section
 from depth_perception.errors import PerceptionError
+from depth_perception.files import check_format
 from depth_perception.semantics.class_file import (
     MOST_CLASSES,
     Kinds,
@@ -19,6 +20,7 @@ from depth_perception.semantics.class_file import (
 )
 from depth_perception.semantics.class_set import Legend
 
+FORMAT = 1
 DEFAULT_MODEL = "depth-anything-v2-small"
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 CATALOGUE = {path.stem: path for path in sorted(Path(__file__).with_name("cards").glob("*.yaml"))}
@@ -172,15 +174,16 @@ def find_card(name: str) -> Card:
 
 
 def write_card(card: Card, folder: Path) -> Path:
-    fields = card.model_dump(mode="json", exclude_defaults=True)
+    fields = {"format": FORMAT} | card.model_dump(mode="json", exclude_defaults=True)
     text = yaml.safe_dump(fields, sort_keys=False, default_flow_style=None, allow_unicode=True)
     (folder / _CARD).write_text(text, encoding="utf-8")
     return folder / _CARD
 
 
 def _read_card(path: Path) -> Card:
+    fields = {"name": path.stem, **read_yaml(path)}
+    check_format(path, fields.pop("format", 1), FORMAT)
     try:
-        fields = {"name": path.stem, **read_yaml(path)}
         card = Card.model_validate(fields, context=path.expanduser().parent)
     except ValidationError as error:
         # A misspelt key also leaves one missing, but the misspelling is the cause.

@@ -21,8 +21,12 @@ def is_exported(card: Card) -> bool:
     return bool(hub.downloaded(card.source)) if card.source.is_onnx else _entry(card).exists()
 
 
+def can_export() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
 def require_torch(card: Card) -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
+    if not can_export():
         raise PerceptionError(
             f"{card.name} needs torch and transformers: pip install '.[models]' in the checkout, "
             f"or run `depth-perception build {card.name} --export DIR` on a machine that has "
@@ -33,16 +37,23 @@ def require_torch(card: Card) -> None:
 def exported(card: Card) -> tuple[Path, str]:
     """The ONNX file and a digest of its weights."""
     if card.source.is_onnx:
-        path = hub.fetch(card.source)
+        path = hub.fetch(card.source, card.name)
         return path, digest(*_onnx_files(path))
 
     def fill(folder: Path) -> None:
         require_torch(card)
-        weights = hub.fetch(card.source)
+        weights = hub.fetch(card.source, card.name)
         in_child(f"exporting {card.name} to ONNX", write_onnx, card, weights, folder / _FILE)
 
     entry = _entry(card)
     return entry.folder / _FILE, entry.get(fill)
+
+
+def local_weights(card: Card) -> list[Path]:
+    """The files that hold its network, unless that comes from the Hub."""
+    if (path := card.source.path) is None:
+        return []
+    return _onnx_files(path) if card.source.is_onnx else [path / f for f in card.source.files]
 
 
 def export_portable(card: Card, folder: Path) -> str:
@@ -72,10 +83,7 @@ def write_onnx(card: Card, weights: Path, path: Path) -> None:
 
 def _entry(card: Card) -> Entry:
     source = card.source
-    if source.path:
-        weights = digest(*(source.path / name for name in source.files))
-    else:
-        weights = f"{source.hub}@{source.revision}"
+    weights = digest(*local_weights(card)) if source.path else f"{source.hub}@{source.revision}"
     sides = "free" if card.size.rule == "aspect" else [card.size.height, card.size.width]
     # Named after the weights, so that a changed copy of a card shares the export.
     label = Path(source.hub or str(source.path)).name

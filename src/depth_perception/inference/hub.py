@@ -23,22 +23,22 @@ def downloaded(source: Source) -> Path | None:
     return _location(source, paths) if len(paths) == len(found) else None
 
 
-def reachable(source: Source, limit_s: float) -> Source:
+def reachable(source: Source, limit_s: float, name: str = "MODEL") -> Source:
     """Where to download from; or within seconds, an error that says how to get the weights."""
     try:
         return in_child(f"looking for {source.hub}", _probe, source, limit_s=limit_s)
     except PerceptionError as error:
         raise PerceptionError(
             f"{source.hub} is not cached and cannot be downloaded ({error}); on a machine with "
-            "internet run `depth-perception build MODEL --export DIR`, copy DIR here and give "
+            f"internet run `depth-perception build {name} --export DIR`, copy DIR here and give "
             "its card as the model"
         ) from None
 
 
-def fetch(source: Source) -> Path:
+def fetch(source: Source, name: str = "MODEL") -> Path:
     if path := downloaded(source):
         return path
-    return in_child(f"downloading {source.hub}", _download, reachable(source, _PATIENT_S))
+    return in_child(f"downloading {source.hub}", _download, reachable(source, _PATIENT_S, name))
 
 
 def _location(source: Source, files: list[Path]) -> Path:

@@ -5,7 +5,7 @@ from depth_perception.errors import PerceptionError
 from depth_perception.inference import hub
 from depth_perception.inference.backends.choice import choose_backend
 from depth_perception.inference.calibration import calibration_files
-from depth_perception.inference.card import Card, find_card
+from depth_perception.inference.card import CATALOGUE, Card, find_card
 from depth_perception.inference.export import is_exported, require_torch
 from depth_perception.inference.network import CardNetwork
 from depth_perception.inference.prior import Network
@@ -56,14 +56,23 @@ def load_network(config: ModelConfig, *, has_lidar: bool) -> tuple[Network | Non
         if _needs_weights(card, settled):
             require_torch(card)
             if config.name == AUTO and not hub.downloaded(card.source):
-                hub.reachable(card.source, hub.QUICK_S)
+                hub.reachable(card.source, hub.QUICK_S, card.name)
     except PerceptionError as error:
         if config.name != AUTO:
             raise
         if not has_lidar:
-            raise PerceptionError(f"without a LiDAR, depth needs a network, but {error}") from None
+            raise PerceptionError(
+                f"without a LiDAR, `auto` needs its network, but {error}; or {other_models()}"
+            ) from None
         return None, f"running without a monocular network, because {error}"
     return CardNetwork(card, settled), notice
+
+
+def other_models() -> str:
+    """What a camera alone can run on here. The built-in network has seen only the simulator."""
+    cards = (card for card in map(find_card, CATALOGUE) if card.gives_depth and card.source.hub)
+    at_hand = "".join(f"{card.name} or " for card in cards if is_exported(card))
+    return f"set the model to {at_hand}none, which needs odometry and motion"
 
 
 def named_network(config: ModelConfig) -> tuple[CardNetwork, str]:

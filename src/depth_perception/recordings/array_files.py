@@ -51,11 +51,22 @@ def read_image(path: Path, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray[Any]:
         return image
 
 
-def open_archive(path: Path) -> Any:
+def _open_archive(path: Path) -> Any:
     """An .npz file, as a context."""
     with ZipFile(path) as archive:
         check_unpacked(sum(member.file_size for member in archive.infolist()), "it")
     return np.load(path)
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    """All of an .npz file, with single values as Python's own."""
+    with reading(path), _open_archive(path) as archive:
+        return {name: held if held.ndim else held.item() for name, held in archive.items()}
+
+
+def write_image(path: Path, pixels: "cv2.typing.MatLike") -> None:
+    """Colour goes as BGR. Unlike cv2.imwrite, it raises when the disk is full."""
+    path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
 
 
 def read_array(path: Path) -> NDArray[Any]:
@@ -66,7 +77,7 @@ def read_array(path: Path) -> NDArray[Any]:
             case ".npy":
                 return np.array(np.load(path, mmap_mode="r"))  # Its header may claim any size.
             case ".npz":
-                with open_archive(path) as archive:
+                with _open_archive(path) as archive:
                     return _only_array(archive)
             case ".pkl":
                 with path.open("rb") as file:

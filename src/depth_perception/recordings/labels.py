@@ -4,15 +4,14 @@ import json
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Mask
-from depth_perception.errors import PerceptionError
+from depth_perception.files import check_format
 from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.poses import invert, pose
 from depth_perception.recordings.annotation import Annotation, Voxels, ground_points_m
-from depth_perception.recordings.array_files import open_archive, read_image, reading
+from depth_perception.recordings.array_files import read_fields, read_image, reading, write_image
 
 FORMAT = 1
 MANIFEST = "labels.json"
@@ -86,10 +85,7 @@ class Labels:
         self.folder = folder.expanduser()
         with reading(self.folder / MANIFEST):
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
-            if manifest["format"] > FORMAT:
-                raise PerceptionError(
-                    f"{folder} holds labels of format {manifest['format']}; update this package"
-                )
+            check_format(self.folder / MANIFEST, manifest["format"], FORMAT)
             self.bag = Path(manifest["bag"])
             self.anchor_every: int = manifest["anchor_every"]
             self.class_names: tuple[str, ...] = tuple(manifest["class_names"])
@@ -97,8 +93,8 @@ class Labels:
 
     def frame(self, stamp_ns: int) -> FrameLabels:
         path = self.folder / "frames" / f"{stamp_ns}.npz"
-        with reading(path), open_archive(path) as archive:
-            values = {name: held if held.ndim else held.item() for name, held in archive.items()}
+        with reading(path):
+            values = read_fields(path)
             width, height, *lens = values["camera"].tolist()
             values["camera"] = Camera(int(width), int(height), *lens)
             return FrameLabels(**values)
@@ -107,8 +103,3 @@ class Labels:
         """The rectified image, of the size of the depth."""
         bgr = read_image(self.folder / "images" / f"{stamp_ns}.jpg")
         return np.ascontiguousarray(bgr[..., ::-1])
-
-
-def write_image(path: Path, pixels: "cv2.typing.MatLike") -> None:
-    """Unlike cv2.imwrite, it raises when the disk is full."""
-    path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())

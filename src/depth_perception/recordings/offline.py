@@ -17,11 +17,11 @@ from depth_perception.messages.outputs import NAMESPACE, OUTPUTS, Output, availa
 from depth_perception.pipeline import Pipeline, Result
 from depth_perception.recordings.drive_map import DriveMap
 from depth_perception.recordings.reader import Bag, Record
+from depth_perception.recordings.tally import Tally
 from depth_perception.recordings.writer import BagWriter
 from depth_perception.sensors.clocks import CLOCK_GAP
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.paths import PlannedPath
-from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.topics import Sample
 
 # Told how many frames are done, and of how many.
@@ -36,13 +36,13 @@ def run(
     folder: Path,
     on_progress: OnProgress,
     drive_map: DriveMap | None = None,
-) -> Problems:
-    """Make the empty `folder` a bag of what the nodes would publish, and of the transforms."""
+) -> list[str]:
+    """Make the empty `folder` a bag of what the nodes would publish, and say how that went."""
     pipeline = Pipeline(config)
     pipeline.load_model(has_lidar="lidar" in bag.inputs)
     role, wanted = ("image", DepthMap) if "image" in bag.inputs else ("lidar", VoxelGrid)
     latched = [_topic(out) for outputs in OUTPUTS.values() for out in outputs if out.latched]
-    done = anchored = 0
+    done, anchored, tally = 0, False, Tally()
     with BagWriter(folder, latched) as writer:
         path = PlannedPath(pipeline.problems)
         for time_ns, result in _advised(_results(bag, pipeline, writer, path), config, path):
@@ -51,7 +51,9 @@ def run(
                     writer.write(_topic(output), message, time_ns)
             if drive_map and isinstance(result, VoxelGrid):
                 drive_map.add(result)
-            anchored += isinstance(result, DepthMap) and result.status.anchors > 0
+            if isinstance(result, DepthMap):
+                anchored |= result.status.anchors > 0
+                tally.add(result.status)
             if isinstance(result, wanted):
                 done += 1
                 on_progress(done, bag.count(role))
@@ -64,7 +66,7 @@ def run(
         raise PerceptionError(f"no image of {bag.path} could be paired with a sweep: {causes}")
     if drive_map:
         drive_map.write(folder / "map.ply")
-    return pipeline.problems
+    return [*tally.sources(), *tally.faults(), *pipeline.problems.summary()]
 
 
 def _advised(

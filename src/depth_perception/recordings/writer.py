@@ -9,6 +9,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from depth_perception.messages.typestore import serialize, typestore
 
+FORMAT = 1  # Of the topics and what they mean. The bag holds the messages' definitions.
 _FOREVER = interfaces.QosTime(0, 0)
 _LATCHED = interfaces.Qos(
     history=interfaces.QosHistory.KEEP_LAST,
@@ -36,6 +37,7 @@ class BagWriter:
         # rosbags insists on making its own folder. Version 8 is the newest that Humble reads.
         self._writer = Writer(folder / "bag", version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        self._writer.set_custom_data("depth_perception.format", str(FORMAT))
 
     def __enter__(self) -> "BagWriter":
         self._writer.open()

@@ -1,6 +1,5 @@
 """`train segmenter`: from a folder of labelled images to a model card."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,14 +19,15 @@ from depth_perception.inference.loader import named_network
 from depth_perception.networks.export import export_onnx
 from depth_perception.networks.half import bfloat16_if_native
 from depth_perception.networks.segmenter import CELLS, PATCH, Backbone, Head, Segmenter, guide
+from depth_perception.recordings.offline import OnProgress
 from depth_perception.semantics.class_file import lineage, parents
 from depth_perception.semantics.classes import UNLABELLED
 from depth_perception.semantics.labels import resized_labels
+from depth_perception.training.checkpoint import AddBar
 from depth_perception.training.segmenter_data import LabelledImages
 from depth_perception.training.segmenter_folder import Pair
 from depth_perception.training.segmenter_head import Encoded, HeadFit
 
-AddBar = Callable[[str], Callable[[int, int], None]]
 _DINOV2 = Source(hub="facebook/dinov2-small")
 _FILE = "segmenter.onnx"
 _POOL = 400  # Views in memory at once, of about 4 MB each
@@ -66,15 +66,10 @@ def train(images: LabelledImages, recipe: Recipe, out: Path, add_bar: AddBar) ->
     return Trained(out / path.name, iou)
 
 
-def score(
-    card: Path, images: LabelledImages, on_progress: Callable[[int, int], None]
-) -> dict[str, float]:
+def score(card: Path, images: LabelledImages, on_progress: OnProgress) -> dict[str, float]:
     """IoU on the held-out images at the size of their labels, with the network run as by a node."""
-    network, pairs, names = (
-        named_network(ModelConfig(name=str(card)))[0],
-        Pairs(),
-        images.classes.names,
-    )
+    network = named_network(ModelConfig(name=str(card)))[0]
+    pairs, names = Pairs(), images.classes.names
     for done, pair in enumerate(images.held_out, 1):
         rgb, true = images.read(pair, names)
         predicted = resized_labels(network.segment(rgb), *true.shape)

@@ -18,6 +18,7 @@ from depth_perception.recordings.datasets.dataset import Dataset
 from depth_perception.recordings.frame_files import FrameFiles, only, stamp_names
 from depth_perception.recordings.reader import Record
 from depth_perception.semantics.class_set import ClassSet
+from depth_perception.sensors import headers
 from depth_perception.sensors.clouds import Sweep, decode_sweep, point_records
 from depth_perception.sensors.frames import Frame
 from depth_perception.sensors.images import Picture
@@ -39,6 +40,7 @@ class GivenClasses:
         self._files = FrameFiles(self._folder, (".png", ".label")) if config.class_files else None
         self._counts = {"image": 0, "lidar": 0}
         self._numbers: dict[int, int] = {}  # Of the latest images, by stamp
+        self._image_offset_ns = 0
         self._matched = False
 
     def samples(self, record: Record) -> list[Sample]:
@@ -48,12 +50,13 @@ class GivenClasses:
             return record.samples
         number, self._counts[role] = self._counts[role], self._counts[role] + 1
         match record.samples:
-            case [Picture(stamp_ns=stamp_ns)]:
-                self._numbers[stamp_ns] = number
+            case [Picture() as picture, *_]:  # A lens from a file comes with each image.
+                self._numbers[picture.stamp_ns] = number
+                self._image_offset_ns = picture.stamp_ns - headers.stamp_ns(picture.message.header)
                 if len(self._numbers) > _REMEMBERED:
                     del self._numbers[next(iter(self._numbers))]
             case [Sweep() as sweep] if record.input.type == _CLOUD and len(sweep.points_m):
-                if (ids := self._point_ids(record, sweep, number)) is not None and ids.any():
+                if (ids := self._point_ids(record, number)) is not None and ids.any():
                     return [LabelledSweep(**vars(sweep), classes=self.set.indices(ids))]
         return record.samples
 
@@ -61,18 +64,21 @@ class GivenClasses:
         """Counted from 0, in the order of the recording."""
         return self._numbers.get(stamp_ns, -1)
 
-    def names(self, stamp_ns: int, number: int) -> tuple[str, ...]:
-        """What the file of an image or a sweep may be called."""
+    def image_names(self, stamp_ns: int) -> tuple[str, ...]:
+        """What the file of a recent image may be called. The first holds for any image."""
+        return self._names(stamp_ns - self._image_offset_ns, self.image_number(stamp_ns))
+
+    def _names(self, stamp_ns: int, number: int) -> tuple[str, ...]:
+        """`stamp_ns` is as it was recorded, without the sensor's time offset."""
         if isinstance(self._source, Dataset) and stamp_ns in self._source.shots:
             return self._source.names(stamp_ns)
         return stamp_names(stamp_ns, number)
 
     def of_pixels(self, frame: Frame) -> Bytes | None:
         """Over the rectified image, at the size of the file."""
-        stamp_ns, lens = frame.picture.stamp_ns, frame.lens
-        if not (path := self._file(stamp_ns, self.image_number(stamp_ns), ".png")):
+        if not (path := self._file(self.image_names(frame.picture.stamp_ns), ".png")):
             return None
-        ids = read_image(path)
+        ids, lens = read_image(path), frame.lens
         classes = self.set.indices(ids[..., 2] if ids.ndim == 3 else ids)
         if lens.raw == lens.ideal and not lens.distortion:
             return classes
@@ -104,15 +110,16 @@ class GivenClasses:
         ids = ", ".join(map(str, sorted(self.set.unnamed)))
         return [f"class ids {ids} have no names; set evaluation.classes"] if ids else []
 
-    def _file(self, stamp_ns: int, number: int, suffix: str) -> Path | None:
-        found = self._files.find(self.names(stamp_ns, number)) if self._files else []
+    def _file(self, names: tuple[str, ...], suffix: str) -> Path | None:
+        found = self._files.find(names) if self._files else []
         path = only([path for path in found if path.suffix.lower() == suffix])
         self._matched |= path is not None
         return path
 
-    def _point_ids(self, record: Record, sweep: Sweep, number: int) -> Integers | None:
-        records = point_records(self._source.message(record))
-        if path := self._file(sweep.stamp_ns, number, ".label"):
+    def _point_ids(self, record: Record, number: int) -> Integers | None:
+        cloud = self._source.message(record)
+        records = point_records(cloud)
+        if path := self._file(self._names(headers.stamp_ns(cloud.header), number), ".label"):
             with reading(path):
                 ids = np.fromfile(path, "<u4")
             if len(ids) != len(records):

@@ -91,7 +91,7 @@ def load_module(card: Card, framing: Framing, precision: str) -> tuple[list[Lane
     if on_gpu:
         torch.cuda.init()  # type: ignore[no-untyped-call]
     fixed = None if card.size.rule == "aspect" else framing.network
-    folder = hub.fetch(card.source)
+    folder = hub.fetch(card.source, card.name)
     network = (
         load_pretrained(folder, fixed, None) if card.gives_depth else load_segmenter(folder, None)
     )

@@ -23,6 +23,7 @@ from depth_perception.recordings.array_files import (
     read_image,
     read_matrices,
     reading,
+    write_image,
 )
 from depth_perception.recordings.datasets.shots import (
     Clip,
@@ -31,7 +32,6 @@ from depth_perception.recordings.datasets.shots import (
     read_points_m,
     split_projection,
 )
-from depth_perception.recordings.labels import write_image
 
 NAME = "UnScenes3D"
 CLASS_NAMES = (

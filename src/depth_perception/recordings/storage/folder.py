@@ -1,12 +1,15 @@
 """All the files of one recording, as one source of messages."""
 
 import heapq
+import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache
 from glob import escape
+from itertools import combinations
 from operator import itemgetter
 from pathlib import Path
 from tempfile import gettempdir
@@ -20,18 +23,29 @@ from depth_perception.config import read_yaml
 from depth_perception.config.size_limits import TooLargeError
 from depth_perception.errors import BadMessageError, PerceptionError
 from depth_perception.files import scratch_folder
+from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.recordings.storage.mcap_file import McapFile
 from depth_perception.recordings.storage.part import Part, Stored, Stream
 from depth_perception.recordings.storage.ros1_file import Ros1File
 from depth_perception.recordings.storage.sqlite_file import SqliteFile
 from depth_perception.recordings.storage.unpacking import unpack, unpack_file
 from depth_perception.sensors import livox
+from depth_perception.sensors.topics import TYPES
 
 _KINDS: dict[str, Callable[[Path], Part]] = {
     ".mcap": McapFile,
     ".db3": SqliteFile,
     ".bag": Ros1File,
 }
+_METADATA = "metadata.yaml"
+_DEEPEST = 3
+_LONGEST_BREAK_NS = 5 * SECOND_NS
+# As recorders name the parts of a split. ROS 1 puts each part's own time before its number.
+_NUMBERED = re.compile(r"(.*?)(?:\d{4}(?:-\d\d){5})?_(?:0|[1-9]\d*)\.[a-zA-Z].*")
+
+
+class SeparateBagsError(PerceptionError):
+    """A folder's files are not the parts of one recording."""
 
 
 class Storage:
@@ -52,6 +66,9 @@ class Storage:
         if not parts:
             self.close()
             raise PerceptionError(f"{files[0]} {self.damage[files[0].name]}")
+        if not (path / _METADATA).exists() and (pair := _separate(parts)):
+            self.close()
+            raise SeparateBagsError(f"{path} holds separate recordings, {pair}; name one")
         self._parts = parts
         self.damage |= dict.fromkeys(_missing_parts(path), "is missing")
         self.counts: Counter[str] = Counter()
@@ -137,6 +154,54 @@ def bag_files(folder: Path) -> list[Path]:
     return [file for file in sorted(folder.iterdir()) if _is_part(file)]
 
 
+def bags_below(folder: Path, levels: int = _DEEPEST) -> Iterator[Path]:
+    """Each recording in or below it: a folder, or one of several separate files."""
+    files = bag_files(folder)
+    if files and (folder / _METADATA).exists():
+        yield folder
+        return
+    inner = [
+        bag
+        for each in (sorted(folder.iterdir()) if levels else ())
+        if each.is_dir() and not each.name.startswith(".") and os.access(each, os.R_OK | os.X_OK)
+        for bag in bags_below(each, levels - 1)
+    ]
+    if files:
+        yield from files if (inner and not files[1:]) or _are_separate(folder) else [folder]
+    yield from inner
+
+
+def _are_separate(folder: Path) -> bool:
+    try:
+        Storage(folder).close()
+    except PerceptionError as error:
+        return isinstance(error, SeparateBagsError)
+    return False
+
+
+def _separate(parts: dict[str, Part]) -> str:
+    """Two files that hold one sensor at the same time, or between which all sensors were off."""
+    kinds = (*TYPES["image"], *TYPES["lidar"])
+    topics = {
+        name: {topic for topic, it in part.streams.items() if it.count and it.type in kinds}
+        for name, part in parts.items()
+    }
+    names = sorted(filter(topics.get, parts), key=lambda name: parts[name].start_ns)
+    for first, second in combinations(names, 2):
+        a, b = parts[first], parts[second]
+        shared_ns = min(a.end_ns, b.end_ns) - b.start_ns
+        shorter_ns = min(a.end_ns - a.start_ns, b.end_ns - b.start_ns)
+        if topics[first] & topics[second] and shared_ns > shorter_ns / 2 > 0:
+            return f"such as {first} and {second}"
+    for number, name in enumerate(names[1:], 1):
+        before = max(names[:number], key=lambda earlier: parts[earlier].end_ns)
+        ours, theirs = _NUMBERED.fullmatch(name), _NUMBERED.fullmatch(before)
+        lost_part = ours and theirs and ours[1] == theirs[1]
+        if parts[name].start_ns - parts[before].end_ns > _LONGEST_BREAK_NS and not lost_part:
+            return f"such as {before} and {name}"
+    return ""
+
+
 def _kind(file: Path) -> str:
     suffix = Path(file.name.removesuffix(".zstd").removesuffix(".active")).suffix.lower()
     return suffix if suffix in _KINDS else ""
@@ -150,7 +215,7 @@ def _is_part(file: Path) -> bool:
 
 def _missing_parts(folder: Path) -> list[str]:
     with suppress(PerceptionError, KeyError, TypeError):
-        listed = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]
+        listed = read_yaml(folder / _METADATA)["rosbag2_bagfile_information"]
         names = [Path(name).name for name in listed["relative_file_paths"]]
         return [
             name for name in names if not any(folder.glob(f"{escape(name.removesuffix('.zstd'))}*"))
