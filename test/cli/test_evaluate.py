@@ -39,7 +39,7 @@ def test_limits_set_the_exit_code_and_compare_names_the_best(mine_bag, saved, tm
         done = call("evaluate", mine_bag, "--predictions", folder, "--out", out, *limit)
         assert done.exit_code == code
     done = call("compare", outs[1], outs[0] / "metrics.json", "--out", tmp_path / "both")
-    assert f"Model saved: {saved[0]} is clearly the most accurate" in done.output
+    assert f"Model saved: {saved[0]} is clearly best" in done.output
     results = json.loads((tmp_path / "both" / "metrics.json").read_text())["results"]
     assert [result["depth"]["abs_rel"] for result in results] == pytest.approx([0.2, 0], abs=0.02)
 

@@ -3,6 +3,8 @@ import pytest
 from rosbags.convert.converter import convert
 from rosbags.highlevel import AnyReader
 
+from depth_perception.config import Config
+from depth_perception.recordings.tally import cautions
 from depth_perception.simulation.truth import Truth
 
 DEPTH = "/depth_perception/depth/image_rect"
@@ -49,3 +51,9 @@ def test_run_works_on_real_bags(command, data, tmp_path, name):
     written = counts(tmp_path)
     assert written["elevation/points"] == written["depth/image_rect"] > 0
     assert np.isfinite(depth_images(tmp_path)[0]).mean() > 0.3
+
+
+def test_the_built_in_network_comes_with_a_caution_outside_the_simulator(mine_bag, tmp_path):
+    config = Config().updated({"model.name": "compact"})
+    assert cautions(config, mine_bag) == cautions(Config(), tmp_path) == []
+    assert "only the simulator" in cautions(config, tmp_path)[0]

@@ -23,9 +23,9 @@ def variant(score, model, gain, **summary):
 def test_the_verdict_pairs_frames(mine_score):
     noisy = np.repeat([-0.05, 0.04, -0.04, 0.046], 3)
     (steady,) = verdicts([variant(mine_score, "b", -0.001), variant(mine_score, "a", 0)])
-    assert steady.sentence().startswith("Model a is clearly the most accurate")
+    assert steady.sentence().startswith("Model a is clearly best")
     (unsure,) = verdicts([variant(mine_score, "b", noisy), variant(mine_score, "a", 0)])
-    assert unsure.sentence().endswith("cannot tell it from b.")
+    assert unsure.sentence().endswith("cannot tell it from model b.")
 
 
 def test_only_like_is_ranked_against_like(mine_score):

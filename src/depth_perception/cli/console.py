@@ -41,11 +41,19 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 class ConsoleLog(logging.Handler):
-    """Prints above the progress bars."""
+    """Prints above the progress bars, and a warning that every input raises only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        warning = "warning: " if record.levelno >= logging.WARNING else ""
-        console.print(warning + record.getMessage())
+        text = record.getMessage()
+        if record.levelno < logging.WARNING:
+            console.print(text)
+        elif text not in self._warned:
+            self._warned.add(text)
+            console.print(f"warning: {text}")
 
 
 def settings(file: str | None, overrides: list[str] | None, options: Mapping[str, Any]) -> "Config":

@@ -117,7 +117,7 @@ def _conclude(
     from depth_perception.evaluation.thresholds import breaches
 
     for score in scores:
-        typer.echo(headline(score))
+        typer.echo("\n  ".join([headline(score), *score.summary.get("problems", ())]))
     for verdict in verdicts(scores):
         if verdict.rows[1:]:
             typer.echo(verdict.sentence())

@@ -27,7 +27,7 @@ from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.recordings.datasets.dataset import Dataset
 from depth_perception.recordings.reader import Record
-from depth_perception.recordings.tally import Tally
+from depth_perception.recordings.tally import Tally, cautions
 from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.images import Picture
@@ -143,6 +143,7 @@ class Scorer:
             )
         if depth and depth["abs_rel"] is None:
             problems.append("no source of scale, so no depth was published; see the network alone")
+        problems += self._tally.faults() + cautions(self._config, self._source.path)
         told = {name: getattr(status, name) for name in _SAVED_STATUS} if status else _SAVED_STATUS
         name = self._source.path.resolve().name.encode()
         summary = {
@@ -155,7 +156,7 @@ class Scorer:
             "timing": self._timing(peak_memory_mb) if status else None,
             "frames": self.frames or maps["occupancy"]["maps"],
             "images": self._source.count("image"),
-            "problems": problems + self._tally.faults() + references.notes(),
+            "problems": problems + references.notes(),
             **told,
             "protocol": evaluation.protocol,
             "truth": references.kind,

@@ -17,7 +17,7 @@ from depth_perception.messages.outputs import NAMESPACE, OUTPUTS, Output, availa
 from depth_perception.pipeline import Pipeline, Result
 from depth_perception.recordings.drive_map import DriveMap
 from depth_perception.recordings.reader import Bag, Record
-from depth_perception.recordings.tally import Tally
+from depth_perception.recordings.tally import Tally, cautions
 from depth_perception.recordings.writer import BagWriter
 from depth_perception.sensors.clocks import CLOCK_GAP
 from depth_perception.sensors.ego_motion import Pose
@@ -66,7 +66,8 @@ def run(
         raise PerceptionError(f"no image of {bag.path} could be paired with a sweep: {causes}")
     if drive_map:
         drive_map.write(folder / "map.ply")
-    return [*tally.sources(), *tally.faults(), *pipeline.problems.summary()]
+    notes = [*tally.faults(), *pipeline.problems.summary(), *cautions(config, bag.path)]
+    return tally.sources() + notes
 
 
 def _advised(

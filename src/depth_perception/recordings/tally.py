@@ -1,8 +1,18 @@
 """What the depth of a whole recording rested on, and what its self-check found."""
 
 from collections import Counter
+from pathlib import Path
 
+from depth_perception.config import Config
 from depth_perception.depth.depth_map import DepthStatus
+
+
+def cautions(config: Config, recording: Path) -> list[str]:
+    folder = recording if recording.is_dir() else recording.parent
+    simulated = (folder / "truth" / "truth.json").exists()
+    if simulated or "compact" not in (config.model.name, config.semantics.model):
+        return []
+    return ["compact has seen only the simulator; `train depth` fits it to a real camera"]
 
 
 class Tally:

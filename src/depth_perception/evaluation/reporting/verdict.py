@@ -60,9 +60,9 @@ class Verdict:
             return f"Model {best.name} {does}."
         if not self.same_inputs:
             return "These results share no input, so none can be called the best."
-        if close := ", ".join(row.name for row in others if not row.clearly_behind):
+        if close := ", ".join(f"model {row.name}" for row in others if not row.clearly_behind):
             return f"Model {best.name} leads and {does}, but this data cannot tell it from {close}."
-        return f"Model {best.name} is clearly the most accurate: it {does}."
+        return f"Model {best.name} is clearly best: it {does}."
 
     def summary(self) -> dict[str, Any]:
         return {
