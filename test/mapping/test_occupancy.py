@@ -8,6 +8,8 @@ import pytest
 from mapping.yard import Yard, box
 
 from depth_perception.config import load_config
+from depth_perception.mapping.grids import FREE, OCCUPIED, ElevationGrid, VoxelGrid
+from depth_perception.mapping.voxel_classes import lay_ground
 
 WALL = box((20.05, 21), (-30, 30), (0, 9))
 POST = box((10.05, 10.6), (-0.4, 0.4), (0, 3))
@@ -107,3 +109,13 @@ print(len(compiled.buffer))
     yard.map(yard.sweep(), yard.image()).advice()
     folder = Path(__file__).parents[1]
     assert subprocess.check_output([sys.executable, "-c", script], cwd=folder).strip() == b"0"
+
+
+def test_no_ground_is_laid_where_rays_have_passed_beneath_it():
+    voxels = np.zeros((2, 1, 8), np.uint8)
+    voxels[0, 0, 2:] = voxels[1, 0, 5:] = FREE
+    flat = np.ones((4, 2), np.float32)
+    layers = {"height": 1.1 * flat, "variance": 0 * flat, "traversability": flat}
+    grid = VoxelGrid(0, "odom", np.zeros(3), 0.2, voxels, ())
+    lay_ground(grid, ElevationGrid(0, "odom", np.zeros(3), 0.1, layers))
+    assert np.argwhere(voxels >= OCCUPIED).tolist() == [[1, 0, 5]]

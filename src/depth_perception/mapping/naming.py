@@ -27,7 +27,7 @@ _ABOVE_GROUND = (*_MOVERS, "vegetation")
 _GAP_M = 0.5  # Ground between the pixels takes the nearest label within this.
 _SMALL_SHARE = 0.05  # Of an image
 _STRIDE_M = 1.0  # What a vehicle covers between two sweeps
-_BLOCK_M, _HALO_M, _REACH_M = 1.0, 1.0, 40.0
+_BLOCK_M = 2.0
 
 
 class Naming:
@@ -109,7 +109,7 @@ class Naming:
         # What stands in the way is never called something that may be driven over.
         passable = self.legend.any_of(DRIVABLE, MUD, WATER)[labels] | (labels == ROUGH_GROUND)
         labels[stands & passable] = UNLABELLED
-        labels = self._like_neighbours(labels, geometric, columns)
+        labels = self._like_neighbours(labels, geometric, occupied)
         voxels.put(occupied, OCCUPIED + np.where(labels == UNLABELLED, geometric, labels))
         return under
 
@@ -123,23 +123,25 @@ class Naming:
         classes[away > _GAP_M / self._window.cell_m] = UNLABELLED
         return classes
 
-    def _like_neighbours(self, labels: Bytes, geometric: Bytes, columns: Integers) -> Bytes:
+    def _like_neighbours(self, labels: Bytes, geometric: Bytes, occupied: Integers) -> Bytes:
         """What no pixel has shown takes the usual label of its geometric class nearby.
 
         So a wall goes on past the edge of the image. Costs take no notice of this guess.
         """
-        side = max(round(_BLOCK_M / self._window.cell_m), 1)
-        i, j = (index // side for index in np.divmod(columns, self._columns.shape[1]))
-        nx, ny = (-(-cells // side) for cells in self._columns.shape)
-        block = (geometric.astype(np.intp) * nx + i) * ny + j
+        side, shape = max(round(_BLOCK_M / self._window.cell_m), 1), self._window.shape
+        i, j, k = (index // side for index in np.unravel_index(occupied, shape))
+        nx, ny, nz = (-(-cells // side) for cells in shape)
+        block = ((geometric.astype(np.intp) * nz + k) * nx + i) * ny + j
         telling = (labels != UNLABELLED) & ~self.legend.any_of(*_MOVERS)[labels]
-        blocks, steps = len(GEOMETRIC_CLASSES) * nx * ny, np.arange(max(nx, ny), dtype=np.float32)
-        away_m = np.abs(steps[:, None] - steps) * (side * self._window.cell_m)
-        weights = np.exp(-away_m / _HALO_M) * (away_m <= _REACH_M)
+        blocks = len(GEOMETRIC_CLASSES) * nz * nx * ny
+        # The long tail lets the commonest label prevail far from all, and not the nearest rock.
+        places_m = np.arange(max(nx, ny, nz), dtype=np.float32) * _BLOCK_M
+        weights = 1 / (1 + (places_m[:, None] - places_m) ** 2)
         best, most = np.full(blocks, UNLABELLED, np.uint8), np.zeros(blocks, np.float32)
         for label in np.flatnonzero(np.bincount(labels[telling])):
             counts = np.bincount(block[labels == label], minlength=blocks).astype(np.float32)
-            near = (weights[:nx, :nx] @ counts.reshape(-1, nx, ny) @ weights[:ny, :ny]).ravel()
+            level = weights[:nx, :nx] @ counts.reshape(-1, nx, ny) @ weights[:ny, :ny]
+            near = (weights[:nz, :nz] @ level.reshape(-1, nz, nx * ny)).ravel()
             best[near > most], most = label, np.maximum(near, most)
         return np.where(labels == UNLABELLED, best[block], labels)
 

@@ -6,15 +6,13 @@ import numpy as np
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
 from depth_perception.config import VehicleConfig
 from depth_perception.mapping.drift import rows_at
-from depth_perception.mapping.grids import OCCUPIED, ElevationGrid, VoxelGrid
+from depth_perception.mapping.grids import FREE, OCCUPIED, ElevationGrid, VoxelGrid
 from depth_perception.mapping.surface import broad_surface, highest, lowest, resized, window
 from depth_perception.semantics.classes import GROUND, OBSTACLE, OVERHANG, ROUGH_GROUND
 
 _COARSE_M, _LOW_THING_M = 0.8, 0.9
 _SMOOTH = 0.5  # The least traversability of ground that is not rough.
-_GUESS_M_PER_M = (
-    0.15  # How far the ground may depart from its trend, beyond the last that is known.
-)
+_GUESS_M_PER_M = 0.15  # How far unknown ground may depart from the trend of the known.
 
 
 def rise_above(ground: ElevationGrid, tops_m: Floats, times_s: Floats) -> Floats:
@@ -71,21 +69,23 @@ def _lay(
     traversability: Floats,
 ) -> Integers:
     nx, ny, nz = voxels.shape
-    laid, count = np.empty(nx * ny, np.int32), 0
-    for i in range(nx):
-        u = (corner_m[0] + (i + 0.49) * voxel_m) / cell_m
-        for j in range(ny):
-            v = (corner_m[1] + (j + 0.49) * voxel_m) / cell_m
+    laid, count = np.empty(4 * nx * ny, np.int32), 0
+    for a in range(2 * nx):  # At four places in each column, as a slope runs through several.
+        u = (corner_m[0] + (a + 0.49) * voxel_m / 2) / cell_m
+        for b in range(2 * ny):
+            v = (corner_m[1] + (b + 0.49) * voxel_m / 2) / cell_m
             if not (0 <= u < height_m.shape[0] and 0 <= v < height_m.shape[1]):
                 continue
-            z, ease = (
-                (height_m[int(u), int(v)] - corner_m[2]) / voxel_m,
-                traversability[int(u), int(v)],
-            )
-            sure = variance_m2[int(u), int(v)] < (voxel_m / 2) ** 2
-            if sure and 0 <= z < nz and voxels[i, j, int(z)] < OCCUPIED:
-                voxels[i, j, int(z)] = OCCUPIED + (GROUND if ease >= _SMOOTH else ROUGH_GROUND)
-                laid[count], count = (i * ny + j) * nz + int(z), count + 1
+            cell = int(u), int(v)
+            z = (height_m[cell] - corner_m[2]) / voxel_m
+            if not (variance_m2[cell] < (voxel_m / 2) ** 2 and 1 <= z < nz):
+                continue
+            i, j, k = a // 2, b // 2, int(z)
+            # Where rays have passed beneath it, as behind a crest, the height is a wrong guess.
+            if voxels[i, j, k] < OCCUPIED and voxels[i, j, k - 1] != FREE:
+                smooth = traversability[cell] >= _SMOOTH
+                voxels[i, j, k] = OCCUPIED + (GROUND if smooth else ROUGH_GROUND)
+                laid[count], count = (i * ny + j) * nz + k, count + 1
     return laid[:count]
 
 
