@@ -18,7 +18,7 @@ app = typer.Typer(no_args_is_help=True)
 def train() -> None:
     """Train the project's own networks."""
     if not find_spec("torch"):
-        raise PerceptionError("training needs torch: pip install '.[models]' in the checkout")
+        raise PerceptionError("training needs torch: install this package's [models] extra")
 
 
 @app.command()

@@ -29,7 +29,7 @@ def segmenter(
     from depth_perception.inference.export import can_export
 
     if not can_export():
-        raise PerceptionError("it needs transformers: pip install '.[models]' in the checkout")
+        raise PerceptionError("it needs transformers: install this package's [models] extra")
     check_output(out)
     from depth_perception.training.segmenter_data import open_images
 

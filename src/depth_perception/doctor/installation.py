@@ -44,7 +44,7 @@ def _ros(section: Section, _: Config) -> None:
     if not find_spec("rclpy"):
         section.note(
             "ROS 2 is not here: `run`, `evaluate` and `label` work, the nodes and `demo` do not",
-            "source ROS 2, or pip install '.[ros]' in the checkout",
+            "source ROS 2, or install this package's [ros] extra",
         )
         return
     domain = os.environ.get("ROS_DOMAIN_ID") or "0"

@@ -28,7 +28,7 @@ def can_export() -> bool:
 def require_torch(card: Card) -> None:
     if not can_export():
         raise PerceptionError(
-            f"{card.name} needs torch and transformers: pip install '.[models]' in the checkout, "
+            f"{card.name} needs torch and transformers: install this package's [models] extra, "
             f"or run `depth-perception build {card.name} --export DIR` on a machine that has "
             "them, copy DIR here and give its card as the model"
         )

@@ -13,7 +13,7 @@ _ROOT = Path("/")
 # A desktop driver, a Jetson, and WSL.
 _DRIVER_FILES = ("dev/nvidiactl", "etc/nv_tegra_release", "usr/lib/wsl/lib/libcuda.so.1")
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
-_GET_TENSORRT = "pip install '.[tensorrt]' in the checkout (on a Jetson, see docs/tensorrt.md)"
+_GET_TENSORRT = "install this package's [tensorrt] extra (on a Jetson, see docs/tensorrt.md)"
 
 
 def has_nvidia_gpu() -> bool:
