@@ -14,8 +14,8 @@ import yaml
 
 from depth_perception.config import Config
 from depth_perception.errors import PerceptionError
-from depth_perception.evaluation.offline import as_given
-from depth_perception.evaluation.scorer import Score
+from depth_perception.evaluation.score import Score
+from depth_perception.evaluation.scorer import as_given
 from depth_perception.recordings.offline import OnProgress
 from depth_perception.recordings.reader import Bag
 from depth_perception.ros.isolation import private_environment

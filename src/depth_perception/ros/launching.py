@@ -9,7 +9,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from depth_perception import NAMESPACE
 from depth_perception.config import Config, EvaluationConfig, Topics, load_config
-from depth_perception.evaluation.offline import as_given
+from depth_perception.evaluation.scorer import as_given
 from depth_perception.evaluation.sources import open_source
 from depth_perception.files import check_output, share_folder
 from depth_perception.inference.loader import check_models

@@ -14,7 +14,8 @@ from depth_perception.config import Config
 from depth_perception.depth.depth_map import DepthMap
 from depth_perception.errors import PerceptionError
 from depth_perception.evaluation.map_scores import keep_last
-from depth_perception.evaluation.scorer import Score, Scorer
+from depth_perception.evaluation.score import Score
+from depth_perception.evaluation.scorer import Scorer
 from depth_perception.evaluation.sources import Source, played
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.messages import standard
