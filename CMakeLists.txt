@@ -17,15 +17,18 @@ if(INSTALL_PYTHON_SOURCES)
           PATTERN "__pycache__" EXCLUDE)
 endif()
 
+function(install_executable name module destination)
+  # `colcon build --symlink-install` links to this very file, so it has to be executable itself.
+  configure_file(cmake/executable.in executables/${name} @ONLY FILE_PERMISSIONS
+                 OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/${name} DESTINATION ${destination})
+endfunction()
+
 foreach(node depth_node elevation_node occupancy_node perception_node evaluator_node)
-  set(module ros.${node})
-  configure_file(cmake/executable.in executables/${node} @ONLY)
-  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/${node} DESTINATION lib/${PROJECT_NAME})
+  install_executable(${node} ros.${node} lib/${PROJECT_NAME})
 endforeach()
 if(INSTALL_PYTHON_SOURCES)
-  set(module cli.main)
-  configure_file(cmake/executable.in executables/depth-perception @ONLY)
-  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/executables/depth-perception DESTINATION bin)
+  install_executable(depth-perception cli.main bin)
 endif()
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "__pycache__" EXCLUDE)
