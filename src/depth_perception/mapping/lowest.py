@@ -16,10 +16,7 @@ _WORST_SIGMA_M = 0.5
 _WANDER_M2_S = 0.02**2
 _GATE_SIGMAS = 3.0
 _MOST_SUPPORT = 10
-_UNDER_M, _BURIED_M = (
-    0.25,
-    1.2,
-)  # How far a reflection's ray is under a cell, and under all of them.
+_UNDER_M, _BURIED_M = 0.25, 1.2  # How far a reflection's ray is under a cell, and under all.
 _MIRROR_REACH_M, _WEAR = 15.0, 0.125
 _PAIR_CELLS = 3
 _FACE_M = (0.25, 1.5)  # A return this far above a patch's lowest makes a face; higher, a roof.

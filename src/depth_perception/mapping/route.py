@@ -47,10 +47,8 @@ def _is_taken(points_m: Floats, velocity_mps: Floats) -> bool:
     """A path outlives its goal, and says nothing of a vehicle that is driven another way."""
     first_m = points_m[min(2 * _TANGENT_STATIONS, len(points_m) - 1)] - points_m[0]
     speed_mps = np.linalg.norm(velocity_mps)
-    aligned = first_m @ velocity_mps >= np.cos(_OFF_COURSE_RAD) * speed_mps * np.linalg.norm(
-        first_m
-    )
-    return bool(speed_mps <= _MOVING_MPS or aligned)
+    least = np.cos(_OFF_COURSE_RAD) * speed_mps * np.linalg.norm(first_m)
+    return bool(speed_mps <= _MOVING_MPS or first_m @ velocity_mps >= least)
 
 
 def _along_curve(vehicle: Vehicle, way_m: Floats, axes: Floats) -> Floats:

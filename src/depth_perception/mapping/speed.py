@@ -12,9 +12,9 @@ from depth_perception.mapping.recollection import Memory, Recollection, amend
 from depth_perception.mapping.route import STATION_M, find_route
 from depth_perception.mapping.survey import CREEP_MPS, survey_route
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
+from depth_perception.sensors.gravity import GRAVITY_M_S2
 
 ADVICE_PERIOD_NS = SECOND_NS // 10
-_GRAVITY_MPS2 = 9.81
 _MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
@@ -110,9 +110,9 @@ def _fastest(
     way_m = np.maximum(np.arange(len(limits_mps)) * STATION_M - gone_m, 0)
     speeds_mps = np.linspace(0, body.max_speed_mps, _SPEEDS + 1)[1:, None]
     grades = np.diff(descent_m, prepend=0) / STATION_M
-    pull_mps2 = _GRAVITY_MPS2 * np.maximum.accumulate(grades)
+    pull_mps2 = GRAVITY_M_S2 * np.maximum.accumulate(grades)
     braked_m = way_m - speeds_mps * body.reaction_s - pull_mps2 * body.reaction_s**2 / 2
-    gained = _GRAVITY_MPS2 * descent_m - body.braking_mps2 * np.maximum(braked_m, 0)
+    gained = GRAVITY_M_S2 * descent_m - body.braking_mps2 * np.maximum(braked_m, 0)
     # A driver holds a speed against the slope; only the stop is planned as if coasting into it.
     gained[:, :-1] = np.minimum(gained[:, :-1], 0)
     too_fast = speeds_mps**2 + 2 * gained > limits_mps**2 + 1e-9
