@@ -18,6 +18,7 @@ local_costmap:
       width: 60
       height: 60
       resolution: 0.2
+      # The same box as the `vehicle` settings.
       footprint: "[[2.7, 1.1], [2.7, -1.1], [-2.0, -1.1], [-2.0, 1.1]]"
       track_unknown_space: true
       plugins: [terrain_layer, inflation_layer]
@@ -47,5 +48,5 @@ local_costmap:
           expected_update_rate: 0.5
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
-        inflation_radius: 3.0
+        inflation_radius: 3.0  # At least as far as the footprint's corners.
         cost_scaling_factor: 1.5

@@ -22,3 +22,5 @@
       max_speed_mps: 10.0
       braking_mps2: 2.5
       reaction_s: 0.5
+    planner:
+      blind_start_m: 8.0  # Must reach the nearest ground that the LiDAR sees, or it never moves off.
