@@ -10,7 +10,7 @@ from depth_perception.geometry.poses import BODY_FROM_OPTICAL, pose
 
 @dataclass(frozen=True)
 class Rig:
-    """Fields of view are in degrees: the camera's width, and the lowest and highest beam."""
+    """Fields of view are in degrees: the image's longer side, and the lowest and highest beam."""
 
     base_from_camera: Floats
     base_from_lidar: Floats

@@ -41,6 +41,11 @@ class Checkpoint:
         if (self.out / _FILE).exists():
             self.saved = torch.load(self.out / _FILE, "cpu", weights_only=True)
         if self.saved and self.saved["job"] != self._job:
+            if (release := json.loads(self.saved["job"])[0]) != __version__:
+                raise PerceptionError(
+                    f"{out} holds a checkpoint of release {release}; finish it with that release, "
+                    "or give a new or empty folder"
+                )
             raise PerceptionError(
                 f"{out} holds a checkpoint of another training; repeat that command to go on "
                 "with it, or give a new or empty folder"

@@ -16,7 +16,7 @@ from depth_perception.depth.fusion_weights import (
     save_weights,
     torch_network,
 )
-from depth_perception.errors import PerceptionError
+from depth_perception.errors import BadMessageError, PerceptionError
 from depth_perception.evaluation.truth import LidarTruth
 from depth_perception.files import output_folder
 from depth_perception.inference.loader import load_network
@@ -103,7 +103,12 @@ def _from_bags(
         frames, on_progress, truth = [], add_bar(f"reading {path.name}"), LidarTruth(config)
         with Bag(path, config) as bag:
             for frame in lidar_frames(bag, truth, recipe.frames):
-                if parts := list(recorded(random, frame, network, config)):
+                try:
+                    parts = list(recorded(random, frame, network, config))
+                except BadMessageError as error:
+                    truth.problems.add("image dropped", error)
+                    continue
+                if parts:
                     frames.append(_joined(parts))
                     on_progress(len(frames), min(recipe.frames, bag.count("image")))
         if len(frames) < _LEAST_FRAMES:

@@ -1,7 +1,8 @@
 """Examples from a bag: some of the LiDAR's rings are given, and the others are the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,12 +16,20 @@ from depth_perception.evaluation.truth import LidarTruth, Truth
 from depth_perception.inference.prior import Network
 from depth_perception.recordings.reader import Bag
 from depth_perception.sensors.frames import Frame
-from depth_perception.training.compact.truths import evenly
 from depth_perception.training.examples import Examples, fitted_prior, pick
 
 # One ring in each of these is given in turn. None can be held back at the LiDAR's full density.
 _EVERY = (2, 3, 3, 4, 4, 4, 4, 5, 6, 8, 16)
 _KEPT = 1500
+_Item = TypeVar("_Item")
+
+
+def evenly(items: Iterable[_Item], count: int, most: int) -> Iterator[_Item]:
+    """At most `most` of about `count` items."""
+    share = min(most / max(count, 1), 1)
+    for seen, item in enumerate(items):
+        if int((seen + 0.5) * share + 0.5) > int((seen - 0.5) * share + 0.5):
+            yield item
 
 
 def lidar_frames(bag: Bag, truth: LidarTruth, most: int) -> Iterator[Frame]:

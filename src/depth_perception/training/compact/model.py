@@ -8,13 +8,15 @@ from google.protobuf.message import DecodeError
 from onnx import numpy_helper
 
 from depth_perception.errors import PerceptionError
+from depth_perception.files import check_format
 from depth_perception.inference.card import Card, Size, find_card, write_card
 from depth_perception.inference.framing import Shape
 from depth_perception.networks.compact import CANONICAL_FOCAL_PX, INPUTS, Compact, Inputs
 from depth_perception.networks.export import export_onnx
 
 MODEL_FILE = "compact.onnx"
-_INPUTS_KEY = "compact_inputs"
+_INPUTS_KEY, _FORMAT_KEY = "compact_inputs", "depth_perception.compact_format"
+_FORMAT = 1  # Fixes the architecture, which only training needs to know.
 
 
 class _Exported(torch.nn.Module):
@@ -39,7 +41,7 @@ def write_model(
     path, exported = folder / MODEL_FILE, _Exported(network.cpu()).eval()
     export_onnx(exported, path, shape, free_sides=True, outputs=("depth", "logits"), fold=False)
     model = onnx.load(path)
-    onnx.helper.set_model_props(model, {_INPUTS_KEY: network.inputs})
+    onnx.helper.set_model_props(model, {_INPUTS_KEY: network.inputs, _FORMAT_KEY: str(_FORMAT)})
     onnx.save(model, path)
     card = {
         "name": name,
@@ -62,17 +64,24 @@ def read_network(name: str) -> Compact:
         model = onnx.load(source.path) if source.path and source.is_onnx else onnx.ModelProto()
     except DecodeError as error:
         raise PerceptionError(f"cannot read {source.path} as ONNX: {error}") from None
-    inputs = {entry.key: entry.value for entry in model.metadata_props}.get(_INPUTS_KEY)
+    told = {entry.key: entry.value for entry in model.metadata_props}
+    check_format(Path(name), int(told.get(_FORMAT_KEY, 1)), _FORMAT)
+    inputs = told.get(_INPUTS_KEY)
     if inputs not in INPUTS:
         raise PerceptionError(
             f"training cannot start from {name}, only from compact or a model of `train depth`"
         )
-    weights = {
-        tensor.name.removeprefix("network."): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in model.graph.initializer
+    stored = {
+        each.name: torch.tensor(numpy_helper.to_array(each)) for each in model.graph.initializer
     }
-    network = Compact(inputs, len(weights["segmenter.2.bias"]))
-    network.load_state_dict(network.state_dict() | weights)
+    # The exporter stores equal tensors once.
+    copies = (n for n in model.graph.node if n.op_type == "Identity" and n.input[0] in stored)
+    stored |= {node.output[0]: stored[node.input[0]] for node in copies}
+    try:
+        network = Compact(inputs, len(stored["network.segmenter.2.bias"]))
+        _Exported(network).load_state_dict(stored)
+    except (KeyError, RuntimeError):
+        raise PerceptionError(f"{source.path} has been changed, and cannot be trained") from None
     return network
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,10 @@ from depth_perception.recordings.offline import OnProgress
 from depth_perception.semantics.class_file import NO_CLASS
 from depth_perception.semantics.class_set import COMMON, GEOMETRIC, SKY
 from depth_perception.semantics.classes import UNLABELLED
+from depth_perception.training.recorded import evenly
 
 _log = logging.getLogger(__name__)
 _ASPECT_TOLERANCE = 0.02
-_Item = TypeVar("_Item")
 
 
 class Known(NamedTuple):
@@ -33,14 +33,6 @@ class Known(NamedTuple):
     image: RectifiedImage
     depth_m: Floats  # NaN is unknown and +Inf is sky
     labels: Bytes  # Indices into COMMON, or UNLABELLED
-
-
-def evenly(items: Iterable[_Item], count: int, most: int) -> Iterator[_Item]:
-    """At most `most` of about `count` items."""
-    share = min(most / max(count, 1), 1)
-    for seen, item in enumerate(items):
-        if int((seen + 0.5) * share + 0.5) > int((seen - 0.5) * share + 0.5):
-            yield item
 
 
 def read_truths(path: Path, config: Config, most: int, on_progress: OnProgress) -> Iterator[Known]:
