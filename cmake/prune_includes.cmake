@@ -13,3 +13,11 @@ foreach(target IN LISTS imported)
     set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${folders}")
   endif()
 endforeach()
+
+# Nor may a target export a folder of the checkout, which is where `make` puts .venv and its NumPy.
+set(generated ${PROJECT_NAME}__rosidl_generator_py)
+if(TARGET ${generated})
+  get_target_property(folders ${generated} INTERFACE_INCLUDE_DIRECTORIES)
+  list(TRANSFORM folders REPLACE "^(/.*/numpy/.*)$" "$<BUILD_INTERFACE:\\1>")
+  set_target_properties(${generated} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${folders}")
+endif()

@@ -16,8 +16,6 @@ from depth_perception.recordings.offline import OnProgress
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.topics import Sample
 
-__all__ = ["as_given", "score_bag"]
-
 _STEPS = {
     "sense": "sensing_s",
     "segment": "segmenter_s",

@@ -35,8 +35,6 @@ from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.rig import Rig
 from depth_perception.sensors.topics import Sample
 
-__all__ = ["Score", "Scorer", "as_given"]
-
 _MOST_TRUTHS, _MOST_DEPTHS = 100, 30
 _WARM_UP_FRAMES = 2  # They build engines and compile kernels.
 _UNREADABLE = "frame not scored"

@@ -52,4 +52,6 @@ class AdviceTimer:
                 f"advice is stop: the last maps came {late_s:.1f} s after their stamp, "
                 "from too much load or a sensor clock that is behind this node's"
             )
+        if age_s <= self._stale_s:
+            return "advice is stop: no elevation grid matches the voxels"
         return f"advice is stop: the maps are {age_s:.1f} s old"

@@ -48,7 +48,8 @@ class GraphWatch:
         A message is lost if it has not arrived while every node has said several times that it is
         idle. That is an error unless `lossy`.
         """
-        idle_since, backlog = self._heard.copy(), None
+        reports, wait_s = (5, 0.2) if lossy else (150, 10.0)
+        idle_since, idle_s, backlog = self._heard.copy(), monotonic(), None
         while True:
             before, backlog = backlog, self._backlog()
             busy = any(progress.busy for progress in self.nodes.values())
@@ -56,9 +57,11 @@ class GraphWatch:
                 return
             if busy or backlog != before:
                 idle_since = self._heard.copy()
-            if all(
-                self._heard[name] - idle_since[name] > (5 if lossy else 80) for name in self.nodes
-            ):
+            # By the clock too: old reports pile up while this process compiles its kernels.
+            told = all(self._heard[name] - idle_since[name] > reports for name in self.nodes)
+            if not told:
+                idle_s = monotonic()
+            elif monotonic() - idle_s > wait_s:
                 if not lossy:
                     node, topic = next(
                         key for key in backlog if backlog[key] != self._lost.get(key)

@@ -9,6 +9,7 @@ from depth_perception.sensors.frames import Frame
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 10.0
 _HUNG = 5.0  # Times as long as a stall
+_RELOAD_S = 60.0
 
 
 class NetworkStep:
@@ -24,7 +25,7 @@ class NetworkStep:
     ) -> None:
         self._name, self._load, self._run, self._publish = name, load, run, publish
         self._worker = make_worker(self._turn)
-        self._loaded = self._has_answered = self._is_warm = False
+        self._loaded = self._has_answered = self._is_warm = self._has_worked = False
         self._failure = ""
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S
 
@@ -43,9 +44,10 @@ class NetworkStep:
         """What is wrong, if anything. To be called several times a second."""
         if not (stalled_s := self._worker.stalled_s()):
             return self._failure
-        if not self._is_warm:  # Its first engine can take minutes to build.
+        # Its first engine can take any time to build. Loading it again cannot.
+        if not self._is_warm and not (self._has_worked and stalled_s > _RELOAD_S):
             return self._failure or f"{self._name} has been getting ready for {stalled_s:.0f} s"
-        if self._worker.stalled_s(_HUNG):
+        if self._worker.stalled_s(_HUNG) or not self._is_warm:
             self._fail(f"{self._name} hung, and is being loaded anew")
             self._worker.new_thread()
         return f"{self._name} has not answered for {stalled_s:.1f} s"
@@ -66,6 +68,7 @@ class NetworkStep:
         if not self._worker.is_current():
             return
         if results:
+            self._has_worked = True
             self._has_answered, self._failure, self._retry_s = True, "", _FIRST_RETRY_S
         for result in results:
             self._publish(result)

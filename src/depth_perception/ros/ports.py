@@ -43,6 +43,7 @@ class Ports:
         self._publishers: dict[str, Any] = {}
         self._unread: dict[Output, object] = {}
         self._lock = Lock()
+        self._sending: dict[Output, Lock] = {}
         self.sent: dict[str, int] = {}
         self.received: dict[str, int] = {}
 
@@ -75,6 +76,7 @@ class Ports:
 
     def advertise_results(self, *kinds: type, lossless: bool) -> None:
         for output in (output for kind in kinds for output in available(kind)):
+            self._sending[output] = Lock()
             depth = 1 if output.latched else 2
             # A burst of maps must not be kept for late readers: each is megabytes.
             depth = (16 if output.latched else LOSSLESS) if lossless else depth
@@ -83,14 +85,15 @@ class Ports:
     def publish(self, result: object) -> None:
         """Encode a result for those of its topics that somebody reads."""
         for output in available(type(result)):
-            self._publish(output, result)
+            with self._sending[output]:
+                self._publish(output, result)
 
     def serve_late_readers(self) -> None:
         """A reader who comes after the last map still gets it."""
         for output in list(self._unread):
-            read = self._publishers[output.topic].get_subscription_count()
-            if read and (result := self._unread.pop(output, None)):
-                self._publish(output, result)
+            with self._sending[output]:  # Or a newer map could go out first.
+                if result := self._unread.get(output):
+                    self._publish(output, result)
 
     def _publish(self, output: Output, result: object) -> None:
         if self._publishers[output.topic].get_subscription_count():

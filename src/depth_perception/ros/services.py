@@ -1,22 +1,32 @@
 """Services that take no arguments, so that a caller cannot choose where anything is written."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
+from rclpy.task import Future
 
 from depth_perception.errors import PerceptionError
 from depth_perception.ros.ports import message_class
 
 
 def offer(node: Node, name: str, act: Callable[[], str]) -> None:
-    """What `act` returns, or the failure that it raises, is the reply's message."""
+    """What `act` returns, or the failure that it raises, is the reply's message.
 
-    def answer(_: Any, response: Any) -> Any:
+    It runs on a thread of its own, so that sensors and speed advice do not wait for a disk.
+    """
+    thread = ThreadPoolExecutor(1)
+
+    async def answer(_: Any, response: Any) -> Any:
+        done = Future()
+        thread.submit(act).add_done_callback(done.set_result)
         try:
-            response.message, response.success = act(), True
+            response.message, response.success = (await done).result(), True
         except (PerceptionError, OSError) as error:
             response.message = str(error)
         return response
 
-    node.create_service(message_class("std_srvs/srv/Trigger"), name, answer)
+    kind, group = message_class("std_srvs/srv/Trigger"), MutuallyExclusiveCallbackGroup()
+    node.create_service(kind, name, answer, callback_group=group)

@@ -199,10 +199,10 @@ class EgoMotion:
     def _require_upright(self, stamp_ns: int, camera: str | None) -> None:
         turn = self.odom_from(self._base, stamp_ns)[:3, :3]
         up = self.gravity.up(self._base, stamp_ns)
-        mounted = [turn[:, 2]] if self._base == self._frames.base else []
+        by_body, by_camera = turn[:, 2] if self._base == self._frames.base else None, None
         if camera and self._transforms.connected(self._base, camera):
-            mounted.append(-self.odom_from(camera, stamp_ns)[:3, 1])
-        require_upright(self._frame, turn @ up.direction if up else None, mounted)
+            by_camera = -self.odom_from(camera, stamp_ns)[:3, 1]
+        require_upright(self._frame, turn @ up.direction if up else None, by_body, by_camera)
         self._upright = self._frame if up else None
 
     def _silent(self, lost: _Loss) -> bool:

@@ -9,17 +9,22 @@ _DOWN = -0.5
 _NED_NAME = re.compile("(^|[_/])(ned|frd)($|[_/])", re.IGNORECASE)
 
 
-def require_upright(frame: str, gravity: Floats | None, mounted: list[Floats]) -> None:
-    """Each vector is some witness's up, in `frame`: the IMU's, and those of the body and camera.
+def require_upright(
+    frame: str, gravity: Floats | None, body: Floats | None, camera: Floats | None
+) -> None:
+    """Each vector is up in `frame`, going by the IMU, the base frame and the image.
 
-    No one witness is believed alone. An IMU may have its sign wrong, a camera may hang upside
-    down, and a body frame with z down agrees with a world that has the same.
+    An IMU may have its sign wrong, a camera may hang upside down, and a body frame with z down
+    agrees with a world that has the same. So a camera is never believed alone, and can overrule.
     """
-    downs = [up[2] < _DOWN for up in mounted]
-    if gravity is None:
-        inverted = bool(downs) and (all(downs) or (any(downs) and bool(_NED_NAME.search(frame))))
+    by_imu, by_body, by_camera = (
+        up is not None and up[2] < _DOWN for up in (gravity, body, camera)
+    )
+    if gravity is not None:
+        inverted = by_imu and (by_body or by_camera or body is None or camera is None)
     else:
-        inverted = gravity[2] < _DOWN and (any(downs) or len(downs) < 2)
+        named = bool(_NED_NAME.search(frame))
+        inverted = (by_body and (by_camera or camera is None)) or (named and (by_body or by_camera))
     if inverted:
         against = "the vehicle" if gravity is None else "the IMU, if that is mounted as stated"
         raise NoTransformError(
