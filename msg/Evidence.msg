@@ -4,7 +4,7 @@ uint8 CAMERA=1
 
 std_msgs/Header header           # The sensor's stamp and the maps' frame
 uint8 source
-string sensor                    # Its frame
+string sensor                    # Its frame, and for a LiDAR its number
 uint64 epoch                     # Changes when the maps start anew
 bool checked_start               # These maps began where somebody started or reset them
 bool needs_lidar                 # The rig has one, so the camera alone keeps nothing fresh

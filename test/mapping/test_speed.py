@@ -117,6 +117,13 @@ def test_one_lidar_does_not_stand_in_for_another_until_the_maps_are_reset():
     assert not yard.drive(1).advice().stop
 
 
+def test_a_camera_alone_allows_only_a_walking_pace():
+    yard = Yard()
+    for yard.x_m in np.arange(0, 4.5, 0.5):
+        yard.map(yard.image())
+    assert (yard.advice().speed_mps, yard.advice().reason) == (1, "camera only")
+
+
 def test_a_respawned_node_does_not_creep():
     yard = Yard()
     yard.pipeline.witness.doubt_start()

@@ -14,6 +14,7 @@ def test_demo_needs_no_torch_and_keeps_to_its_own_domain(graph, mine_bag, tmp_pa
     metrics = json.loads((out / "metrics.json").read_text())
     (result,) = metrics["results"]
     assert (metrics["format"], result["frames"]) == (1, 12)
+    assert result["model"] == "none"  # `compact` is never chosen for a user's camera.
     assert result["depth"]["abs_rel"] < 0.06
     assert "<img" in (out / "report.html").read_text()
     assert not heard

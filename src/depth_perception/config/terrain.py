@@ -61,6 +61,9 @@ class PlannerConfig(Section):
         "plan", min_length=1, description="nav_msgs/Path that speed advice follows, or `none`"
     )
     stale_s: float = number(0.5, 0.1, 10, "Advice says stop when the maps are older than this")
+    camera_only_mps: float = number(
+        1.0, 0, 50, "Top speed without a LiDAR, as thin things are missed"
+    )
     blind_start_m: float = number(
         8.0, 0, 30, "Creep this far over the blind zone in which the maps began; 0 never does"
     )

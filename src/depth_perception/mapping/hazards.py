@@ -36,6 +36,7 @@ class Hazards:
     blind_start_m: float  # How far from there unseen ground may be crept over
     config: Config
     epoch: int  # Places in maps of different epochs cannot be compared
+    camera_only: bool
 
     @property
     def current(self) -> bool:
@@ -110,7 +111,8 @@ def find_hazards(
     )
     start = timeline.first.origin_m, config.planner.blind_start_m * timeline.first.checked_start
     maps = latest.vehicle, space, ground
-    return Hazards(latest.stamp_ns, latest.frame, fresh_ns, *maps, *start, config, latest.epoch)
+    origin = latest.epoch, timeline.sweep_ns is None
+    return Hazards(latest.stamp_ns, latest.frame, fresh_ns, *maps, *start, config, *origin)
 
 
 @kernel

@@ -18,6 +18,7 @@ ADVICE_PERIOD_NS = SECOND_NS // 10
 _MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
+_CAMERA_ONLY = "camera only"
 _OBSTACLE, _UNSEEN, STALE = "obstacle", "unseen", "stale"
 
 
@@ -90,6 +91,8 @@ def _advise(
         reason = _TOP_SPEED
     else:
         reason = at_end if station == last else _BLIND_START if survey.creep[station] else _BUMP
+    if hazards.camera_only and speed_mps > config.planner.camera_only_mps:
+        speed_mps, reason = config.planner.camera_only_mps, _CAMERA_ONLY
     clear_m = max(end * STATION_M - gone_m, 0.0)
     return SpeedAdvice(
         stamp_ns,
