@@ -91,6 +91,15 @@ def test_a_jump_in_the_odometry_starts_new_maps_and_is_no_speed(source, jump):
     assert "leapt" in problems.causes["odometry jumped"]
 
 
+@pytest.mark.parametrize(("resumes_m", "epochs"), [(0.0, 2), (9.0, 1), (16.0, 1), (30.0, 2)])
+def test_after_all_has_been_silent_the_odometry_must_resume_where_it_can_be(resumes_m, epochs):
+    def place(time_s):
+        return yawed(0, 8 * time_s if time_s < 1 else resumes_m)
+
+    samples = [s for s in lidar_drive(place, frames=30) if not 101 <= s.stamp_ns / 1e9 < 102]
+    assert len({each.epoch for each in poses_of(samples)[0]}) == epochs
+
+
 def test_hard_driving_and_noise_are_no_jump():
     random = np.random.default_rng(1)
 

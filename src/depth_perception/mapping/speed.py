@@ -19,7 +19,7 @@ _MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
 _CAMERA_ONLY = "camera only"
-_OBSTACLE, _UNSEEN, STALE = "obstacle", "unseen", "stale"
+_OBSTACLE, UNSEEN, STALE = "obstacle", "unseen", "stale"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Adviser:
             if hazards.current and age_s <= self._config.planner.stale_s:
                 if hazards.frame != LEVEL_FRAME:
                     return _advise(hazards, memories, path_m, stamp_ns, age_s)
-                reason = _UNSEEN  # Without a pose, it may be moving any way at all.
+                reason = UNSEEN  # Without a pose, it may be moving any way at all.
         return SpeedAdvice(stamp_ns, 0.0, top_mps, True, reason, 0.0, age_s, False)
 
 
@@ -81,7 +81,7 @@ def _advise(
     route = find_route(hazards.vehicle, path_m, sized.size_m / 2 + sized.ahead_m, flies=body.flies)
     survey = amend(survey_route(hazards, hazards.vehicle, route), hazards, route, earlier)
     end = int(np.r_[survey.blocked | survey.unseen, True].argmax())
-    at_end = _OBSTACLE if survey.blocked[end:][: round(_MARGIN_M / STATION_M)].any() else _UNSEEN
+    at_end = _OBSTACLE if survey.blocked[end:][: round(_MARGIN_M / STATION_M)].any() else UNSEEN
     last = max(end - 1 - round(_MARGIN_M / STATION_M), 0)
     limits_mps = np.where(survey.creep, CREEP_MPS, survey.bump_mps)[: last + 1]
     limits_mps[last] = 0

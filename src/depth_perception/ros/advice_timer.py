@@ -10,11 +10,12 @@ from rclpy.node import Node
 
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.hazards import Hazards
-from depth_perception.mapping.speed import ADVICE_PERIOD_NS, STALE, Adviser
+from depth_perception.mapping.speed import ADVICE_PERIOD_NS, STALE, UNSEEN, Adviser
 from depth_perception.pipeline import Pipeline
 from depth_perception.ros.path_input import PathInput
 
 _OTHER_CLOCK_NS = 60 * SECOND_NS  # Stamps that lag the node's time by more are not on its clock.
+_BLIND = "advice is stop: nothing has seen the way just ahead; look, then call reset_maps"
 
 
 class AdviceTimer:
@@ -24,7 +25,7 @@ class AdviceTimer:
         self._path = PathInput(node, pipeline.config.planner.path_topic, pipeline.problems)
         self._lags_ns: deque[int] = deque(maxlen=6)
         self._late_ns = 0
-        self.fault = ""
+        self.fault = self.warning = ""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(ADVICE_PERIOD_NS / SECOND_NS, self._advise, clock=steady)
 
@@ -43,6 +44,7 @@ class AdviceTimer:
         advice = self._adviser.advise(monotonic_ns(), stamp_ns, path_m)
         self._publish(advice)
         self.fault = self._why_stale(advice.age_s) if advice.reason == STALE else ""
+        self.warning = _BLIND if advice.reason == UNSEEN and not advice.clear_m else ""
 
     def _why_stale(self, age_s: float) -> str:
         if isinf(age_s):

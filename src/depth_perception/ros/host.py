@@ -151,6 +151,7 @@ class Host:
             warnings, skipped = [depth.notice], depth.dropped()
         if self._advice:
             errors.append(self._advice.fault)
+            warnings.append(self._advice.warning)
         # In lock-step this thread does the work, so everything seems silent and stale.
         self._diagnostics.publish([] if self._lock_step else errors, warnings, skipped)
 

@@ -11,7 +11,7 @@ from depth_perception.geometry.transforms import SECOND_NS, NoTransformError, Tr
 _BASELINE_NS = SECOND_NS // 10  # Of the velocity; over less, noise swamps it.
 _NOISE_M, _NOISE_RAD, _JITTER_S = 0.5, np.radians(10), 0.05
 _MOST_MPS2, _MOST_RAD_S2 = 15.0, 30.0
-_AT_ORIGIN_M = 1e-3
+_SILENCE_S, _VEER = 0.6, 0.3
 
 
 class JumpError(NoTransformError):
@@ -71,8 +71,11 @@ def _leap(first: Transform, last: Transform, new: Transform) -> str:
     squared_s2 = next_s * (next_s + past_s) / 2
     jitter_s = _JITTER_S * max(next_s / past_s, 1)
     allowed_m = _NOISE_M + jitter_s * np.linalg.norm(velocity_mps) + _MOST_MPS2 * squared_s2
-    # A node that restarts takes a while, and begins at the origin.
-    restarted = np.linalg.norm(c[:3, 3]) < _AT_ORIGIN_M and off_m > 2 * _NOISE_M
-    if restarted or off_m > allowed_m or off_rad > _NOISE_RAD + _MOST_RAD_S2 * squared_s2:
+    if next_s > _SILENCE_S:  # Its node may have restarted. The vehicle has gone on, or braked.
+        ahead_m, moved_m = velocity_mps * next_s, (c - b)[:3, 3]
+        share = np.clip(moved_m @ ahead_m / max(ahead_m @ ahead_m, 1e-9), 0, 1)
+        off_m = np.linalg.norm(moved_m - share * ahead_m)
+        allowed_m = 2 * _NOISE_M + _VEER * np.linalg.norm(share * ahead_m)
+    if off_m > allowed_m or off_rad > _NOISE_RAD + _MOST_RAD_S2 * squared_s2:
         return f"'{new.child}' leapt {off_m:.1f} m and {np.degrees(off_rad):.0f} degrees"
     return ""
