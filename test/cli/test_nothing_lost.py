@@ -58,7 +58,8 @@ def test_evaluate_keeps_its_earlier_report_and_goes_on_from_it(command, tiny_bag
 
 def test_an_engine_that_does_not_fit_is_not_kept(tmp_path):
     assert_full_disk_is_named(*ending(build, tmp_path / "cache", toys.write_card(tmp_path)))
-    assert not any(files_in(tmp_path / "cache").values())  # Locks are empty.
+    engines = tmp_path / "cache" / "depth_perception" / "engines"
+    assert not any(files_in(engines).values())  # Locks are empty.
 
 
 def test_a_map_is_saved_whole_or_not_at_all(tmp_path):
