@@ -73,7 +73,7 @@ def _leap(first: Transform, last: Transform, new: Transform) -> str:
     allowed_m = _NOISE_M + jitter_s * np.linalg.norm(velocity_mps) + _MOST_MPS2 * squared_s2
     if next_s > _SILENCE_S:  # Its node may have restarted. The vehicle has gone on, or braked.
         ahead_m, moved_m = velocity_mps * next_s, (c - b)[:3, 3]
-        share = np.clip(moved_m @ ahead_m / max(ahead_m @ ahead_m, 1e-9), 0, 1)
+        share = np.clip(moved_m @ ahead_m / (ahead_m @ ahead_m + 1e-9), 0, 1)
         off_m = np.linalg.norm(moved_m - share * ahead_m)
         allowed_m = 2 * _NOISE_M + _VEER * np.linalg.norm(share * ahead_m)
     if off_m > allowed_m or off_rad > _NOISE_RAD + _MOST_RAD_S2 * squared_s2:
