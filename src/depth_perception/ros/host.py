@@ -1,5 +1,6 @@
 """A node that runs some or all of the stages."""
 
+import faulthandler
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from resource import RUSAGE_SELF, getrusage
@@ -50,7 +51,7 @@ _RESULTS = {
     "elevation": (ElevationGrid,),
     "occupancy": (VoxelGrid, Hazards, SpeedAdvice),
 }
-_TICK_S, _DISCOVERY_S = 0.1, 0.25
+_TICK_S, _DISCOVERY_S, _STUCK_S = 0.1, 0.25, 30.0
 
 
 class Host:
@@ -130,7 +131,8 @@ class Host:
 
     def _subscribe(self, kind: type, decode: Callable[[Any], object]) -> None:
         output = OUTPUTS[kind][0]
-        profile = qos(LOSSLESS if self._lock_step else 2)
+        # In Fast DDS 2.14 a reliable reader that falls behind on large messages can spin for ever.
+        profile = qos(LOSSLESS) if self._lock_step else qos(2, reliable=False)
         self._ports.subscribe(output.topic, output.type, profile, lambda m: self._hand(decode(m)))
 
     def _publish(self, result: object) -> None:
@@ -143,6 +145,8 @@ class Host:
 
     def _tick(self) -> None:
         self._ports.serve_late_readers()
+        if not self._lock_step:  # Stuck in native code, it ends with its stacks, to be respawned.
+            faulthandler.dump_traceback_later(_STUCK_S, exit=True)
         errors = self._heartbeat.beat() if self._heartbeat else []
         warnings, skipped = [], {}
         if self._depth:
