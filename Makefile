@@ -27,7 +27,11 @@ bench-faults: .venv/.full .venv/.group-test
 	$(ACTIVATE) && python -m pytest --quiet --capture no test/ros/test_faults.py
 
 bench-%: .venv/.full .venv/.group-bench
-	$(ACTIVATE) && python benchmarks/$*.py
+	$(ACTIVATE) && python benchmarks/$*.py $(WITH_$*)$(if $(ALSO_$*), && python benchmarks/$*.py $(ALSO_$*))
+WITH_terrain_maps := --camera-only
+WITH_compact := worlds speed kitti
+ALSO_scale := --self-check
+ALSO_terrain_hazards := road branch
 
 reference: .venv/.base
 	$(ACTIVATE) && python docs/reference.py > docs/reference.md

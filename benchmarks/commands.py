@@ -38,7 +38,7 @@ with Bag(Path(sys.argv[1]), config) as bag:
 list(pipeline.process(None))
 """
 # Width, height, rings and frames. Seed 202 is used for nothing else.
-INPUTS = [(640, 480, 4, 1), (640, 480, 16, 30), (1920, 1200, 64, 10), (3840, 2160, 128, 4)]
+INPUTS = [(640, 480, 16, 1), (640, 480, 4, 30), (1920, 1200, 64, 10), (3840, 2160, 128, 4)]
 
 
 def timed(*words):
@@ -70,7 +70,7 @@ def parked(source, folder, frames):
     return folder
 
 
-def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] = 2000):
+def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] = 1000):
     sys.stdout.reconfigure(line_buffering=True)
     with TemporaryDirectory() as folder:
         outs = (Path(folder, str(number)) for number in count())
@@ -93,7 +93,7 @@ def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] =
                 timed(sys.executable, "-c", API, str(bag)),
             ]
             print(f"| {width}x{height}, {rings} rings, {frames} | {' | '.join([made, *cells])} |")
-            if frames == 30:
+            if frames == 1:
                 long = parked(bag, next(outs), long_frames)
         print("--help:", command("--help"), "; models:", command("models"))
         print("compare:", command("compare", scores, "--out", next(outs)))

@@ -20,7 +20,7 @@ import typer
 from rclpy.executors import SingleThreadedExecutor
 
 from depth_perception.config import Config
-from depth_perception.geometry.poses import pose
+from depth_perception.geometry.poses import interpolate, pose
 from depth_perception.geometry.transforms import Transform
 from depth_perception.mapping.evidence import Evidence
 from depth_perception.messages import standard
@@ -108,7 +108,9 @@ class Player:
             self.way_m, now_ns = self.way_m + step_m, self._now_ns()
             # As a pendulum swings, since a sudden reversal is a jump of the odometry.
             swing = (1 - np.cos(now_ns / 1e9 * 2.0)) / 2 * (FRAMES - 1) * (not step_m)
-            place = pose(np.eye(3), (self.way_m, 0, 0)) @ self._poses[round(swing)]
+            whole = int(swing)
+            place = interpolate(*self._poses[whole : whole + 2], swing - whole)
+            place = pose(np.eye(3), (self.way_m, 0, 0)) @ place
             link = Transform(now_ns, "odom", "base_link", place)
             self._moving.publish(serialize(standard.transforms([link])))
             for role, publisher in self._sensors.items():

@@ -129,8 +129,8 @@ class SensorInputs:
             profile = qos(100, latched=True)
         elif self._config.evaluation.lock_step:
             profile = qos(LOSSLESS)
-        else:  # Best effort connects to every publisher.
-            profile = qos(2 if role in ("image", "lidar") else 200, reliable=False)
+        else:  # Best effort connects to every publisher. The mailboxes skip, and count it.
+            profile = qos(10 if role in ("image", "lidar") else 200, reliable=False)
         self._ports.subscribe(source.topic, source.type, profile, partial(self._receive, source))
         self.inputs[source.key] = source
         if role in _STEADY:
