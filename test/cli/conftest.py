@@ -1,5 +1,4 @@
 import logging
-import signal
 import sys
 
 import pytest
@@ -23,7 +22,6 @@ def command(monkeypatch, capsys):
     log = logging.getLogger("depth_perception")
     monkeypatch.setattr(log, "handlers", [])
     monkeypatch.setattr(log, "propagate", True)
-    on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["depth-perception", *map(str, arguments)])
@@ -31,5 +29,4 @@ def command(monkeypatch, capsys):
             main()
         return ending.value.code or None
 
-    yield run
-    signal.signal(signal.SIGTERM, on_sigterm)
+    return run

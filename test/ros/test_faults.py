@@ -118,7 +118,7 @@ def search_path():
 
 def interrupt(graph, node):
     os.killpg(node.pid, signal.SIGINT)
-    assert graph.finish(node) == 0
+    assert graph.finish(node) == 0, node.log.read_text()
     assert "Traceback" not in node.log.read_text()
     with pytest.raises(ProcessLookupError):
         os.killpg(node.pid, 0)

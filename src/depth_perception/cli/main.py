@@ -9,6 +9,7 @@ import typer
 from depth_perception.cli import demo, doctor, evaluate, label, models, run, simulate, train
 from depth_perception.cli.console import ConsoleLog
 from depth_perception.errors import PerceptionError
+from depth_perception.interrupts import interruptible
 from depth_perception.tuning import tune_process
 
 app = typer.Typer(
@@ -37,8 +38,10 @@ def main() -> None:
     log = logging.getLogger("depth_perception")
     log.handlers, log.propagate = [ConsoleLog()], False
     log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     try:
-        app(prog_name="depth-perception")
+        with interruptible():
+            app(prog_name="depth-perception")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except (PerceptionError, OSError) as error:
         sys.exit(f"error: {error}")

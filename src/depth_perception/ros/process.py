@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 from depth_perception import NAMESPACE
 from depth_perception.errors import PerceptionError
 from depth_perception.files import share_folder
+from depth_perception.interrupts import interruptible
 from depth_perception.ros.isolation import PROFILE_VARIABLE
 from depth_perception.tuning import tune_process
 
@@ -45,17 +45,16 @@ def create_node(name: str) -> Node:
 
 def run_node(name: str, body: Callable[[Node], None]) -> NoReturn:
     """Exit with 0 when `body` returns or on Ctrl-C, and with 1 when it fails."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt_once)
     log = logging.getLogger("depth_perception")
     log.handlers, log.propagate = [_RosLog()], False
     log.setLevel(logging.INFO)
     tune_process()
     status, node = 1, None
     try:
-        start_ros()
-        node = create_node(name)
-        body(node)
+        with interruptible():
+            start_ros()
+            node = create_node(name)
+            body(node)
         status = 0
     except KeyboardInterrupt:
         status = 0
@@ -69,10 +68,3 @@ def run_node(name: str, body: Callable[[Node], None]) -> NoReturn:
     sys.stderr.flush()
     # A worker may be deep in a network, and must not meet the interpreter's teardown.
     os._exit(status)
-
-
-def _interrupt_once(*_: object) -> None:
-    """The terminal and `ros2 launch` both pass Ctrl-C on."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
