@@ -14,6 +14,7 @@ from depth_perception.recordings.drive_map import DriveMap
 from depth_perception.recordings.reader import Bag
 from depth_perception.recordings.snapshot import save_snapshot
 from depth_perception.recordings.writer import BagWriter
+from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
 POST = box((10.05, 10.6), (-0.4, 0.4), (0, 3))
 
@@ -48,8 +49,8 @@ def test_a_snapshot_is_written_inside_its_folder_whatever_the_map_or_the_folder_
 def test_the_drives_map_keeps_what_has_left_the_window(tmp_path, mesh):
     yard, whole = Yard(POST), DriveMap(mesh=mesh)
     for _ in range(8):
-        whole.add(yard.drive(1, 3).space)
-    whole.write(tmp_path / "map.ply")
+        whole.add(yard.drive(1, 3).hazards)
+    assert not whole.write(tmp_path)
     assert yard.voxel(10.1, 0, 2) == "unknown"
     head, _, body = (tmp_path / "map.ply").read_bytes().partition(b"end_header\n")
     count = int(re.search(rb"vertex (\d+)", head)[1])
@@ -61,6 +62,25 @@ def test_the_drives_map_keeps_what_has_left_the_window(tmp_path, mesh):
         a, b, c = points_m[faces["f1"].T]
         assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 > 300
         assert vertices["f1"][points_m[:, 2].argmax(), 2] > 0
+
+
+@pytest.mark.parametrize(("leap_m", "later"), [(0, "map.ply"), (-9, "map_2.ply")])
+def test_new_maps_lose_nothing_of_the_drive_and_a_leap_begins_another_file(tmp_path, leap_m, later):
+    yard, whole = Yard(POST), DriveMap(mesh=False)
+    yard.speed_mps = 6
+    whole.add(yard.drive(1).hazards)
+    yard.boxes = [box((20.05, 20.6), (-0.4, 0.4), (0, 3))]
+    yard.x_m, yard.stamp_ns, yard.shift_m[0] = 12, 2 * 10**9, leap_m
+    for frame, epoch in ((LEVEL_FRAME, 10**6), ("odom", 10**9)):
+        whole.add(yard.map(replace(yard.sweep(), frame=frame, epoch=epoch)).hazards)
+    assert len(whole.write(tmp_path)) == bool(leap_m)
+    posts = set()
+    for path in tmp_path.iterdir():
+        x_m, _, z_m = np.frombuffer(path.read_bytes().partition(b"end_header\n")[2], "3f8,3u1")[
+            "f0"
+        ].T
+        posts |= {(path.name, round(x)) for x in x_m[z_m > 0.5]}
+    assert posts == {("map.ply", 10), (later, 20 + leap_m)}
 
 
 def test_run_advises_at_a_steady_rate_and_says_stop_while_the_lidar_is_silent(tmp_path):

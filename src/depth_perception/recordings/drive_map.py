@@ -6,45 +6,82 @@ import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers
 from depth_perception.errors import PerceptionError
+from depth_perception.geometry.poses import invert, rotation_vector
+from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.grids import VoxelGrid
+from depth_perception.mapping.hazards import Hazards
 from depth_perception.recordings.ply import write_ply
 from depth_perception.semantics.classes import palette
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
 
+_SLACK_M, _SLACK_RAD, _SLACK_SHARE, _TURN_PER_M = 1.0, np.radians(5), 0.5, 0.05
+_Part = tuple[Integers, Bytes]  # See `_occupied`
+
 
 class DriveMap:
-    """Each place is as it was when it left the rolling window, so what moved on is not there."""
+    """Each place is as it was when it left the rolling window, so what moved on is not there.
+
+    Where the odometry leaps, another stretch begins: in one file, two places would overlap.
+    """
 
     def __init__(self, *, mesh: bool) -> None:
         self._mesh = mesh
-        self._latest: VoxelGrid | None = None
-        self._parts: list[tuple[Integers, Bytes]] = []
+        self._latest: Hazards | None = None
+        self._stretches: list[list[_Part]] = [[]]
 
-    def add(self, grid: VoxelGrid) -> None:
-        latest = self._latest
+    def add(self, maps: Hazards) -> None:
+        latest, grid = self._latest, maps.space.grid
         if latest and latest.frame != LEVEL_FRAME:
-            if grid.frame != latest.frame:
+            if maps.frame == LEVEL_FRAME:
                 return  # The pose is lost, so this cannot be placed with the rest.
-            if (latest.origin_m != grid.origin_m).any():
-                cells, rgb = _occupied(latest)
+            if maps.epoch != latest.epoch:
+                self._stretches[-1].append(_occupied(latest.space.grid))
+                if not _carries_on(latest, maps):
+                    self._stretches.append([])
+            elif (latest.space.grid.origin_m != grid.origin_m).any():
+                cells, rgb = _occupied(latest.space.grid)
                 within = cells - np.rint(grid.origin_m / grid.voxel_m)
                 gone = ((within < 0) | (within >= grid.voxels.shape)).any(axis=1)
-                self._parts.append((cells[gone], rgb[gone]))
-        self._latest = grid
+                self._stretches[-1].append((cells[gone], rgb[gone]))
+        self._latest = maps
 
-    def write(self, path: Path) -> None:
-        parts = [*self._parts, _occupied(self._latest)] if self._latest else []
-        if not self._latest or not sum(len(rgb) for _, rgb in parts):
+    def write(self, folder: Path) -> list[str]:
+        """Write map.ply, then map_2.ply and so on, and give what its reader must know."""
+        *ended, last = self._stretches
+        grid = self._latest.space.grid if self._latest else None
+        stretches = [*ended, [*last, _occupied(grid)]] if grid else []
+        stretches = [parts for parts in stretches if any(len(rgb) for _, rgb in parts)]
+        if not grid or not stretches:
             raise PerceptionError("the drive's map is empty: no voxel is occupied")
+        names = ["map.ply", *(f"map_{n + 1}.ply" for n in range(1, len(stretches)))]
+        for name, parts in zip(names, stretches, strict=True):
+            self._write(folder / name, parts, grid.voxel_m)
+        if len(names) == 1:
+            return []
+        return [f"the odometry leaps, so the map is in parts: {names[0]} to {names[-1]}"]
+
+    def _write(self, path: Path, parts: list[_Part], voxel_m: float) -> None:
         cells, rgb = (np.concatenate(each)[::-1] for each in zip(*parts, strict=True))
         newest = np.unique(_keys(cells, cells), return_index=True)[1]
-        cells, rgb, voxel_m = cells[newest], rgb[newest], self._latest.voxel_m
+        cells, rgb = cells[newest], rgb[newest]
         if not self._mesh:
             write_ply(path, {"x y z": (cells + 0.5) * voxel_m, "red green blue": rgb})
             return
         corners, owners, triangles = _skin(cells)
         columns = {"x y z": corners * voxel_m, "nx ny nz": _normals(corners, triangles)}
         write_ply(path, {**columns, "red green blue": rgb[owners]}, triangles)
+
+
+def _carries_on(before: Hazards, after: Hazards) -> bool:
+    """Whether new maps find the vehicle about where it would have coasted to."""
+    step = invert(before.vehicle.odom_from_base) @ after.vehicle.odom_from_base
+    coasted_m = before.vehicle.twist[:3] * max(after.stamp_ns - before.stamp_ns, 0) / SECOND_NS
+    way_m = np.linalg.norm(coasted_m)
+    return bool(
+        before.frame == after.frame
+        and np.linalg.norm(step[:3, 3] - coasted_m) <= _SLACK_M + _SLACK_SHARE * way_m
+        and np.linalg.norm(rotation_vector(step)) <= _SLACK_RAD + _TURN_PER_M * way_m
+    )
 
 
 def _normals(corners: Integers, triangles: Integers) -> Floats:
@@ -55,7 +92,7 @@ def _normals(corners: Integers, triangles: Integers) -> Floats:
     return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1))
 
 
-def _occupied(grid: VoxelGrid) -> tuple[Integers, Bytes]:
+def _occupied(grid: VoxelGrid) -> _Part:
     """Their (N, 3) places, counted in voxels from the frame's zero, and their colours."""
     centres_m, classes = grid.occupied()
     return np.floor(centres_m / grid.voxel_m).astype(np.int64), palette(grid.class_names)[classes]

@@ -49,7 +49,7 @@ def run(
             for output in available(type(result)):
                 if message := output.encode(result):
                     writer.write(_topic(output), message, time_ns)
-            if drive_map and isinstance(result, VoxelGrid):
+            if drive_map and isinstance(result, Hazards):
                 drive_map.add(result)
             if isinstance(result, DepthMap):
                 anchored |= result.status.anchors > 0
@@ -64,10 +64,8 @@ def run(
         raise PerceptionError(f"no {role} of {bag.path} could be used: {causes}")
     if causes and role == "image" and "lidar" in bag.inputs and not anchored:
         raise PerceptionError(f"no image of {bag.path} could be paired with a sweep: {causes}")
-    if drive_map:
-        drive_map.write(folder / "map.ply")
     notes = [*tally.faults(), *pipeline.problems.summary(), *cautions(config, bag.path)]
-    return tally.sources() + notes
+    return tally.sources() + notes + (drive_map.write(folder) if drive_map else [])
 
 
 def _advised(
