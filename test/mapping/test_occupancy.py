@@ -13,6 +13,7 @@ from depth_perception.mapping.voxel_classes import lay_ground
 
 WALL = box((20.05, 21), (-30, 30), (0, 9))
 POST = box((10.05, 10.6), (-0.4, 0.4), (0, 3))
+BRANCH = box((10.05, 10.2), (-0.4, 0.4), (2.6, 2.8))
 
 
 def test_free_occupied_and_unknown_are_kept_apart():
@@ -41,25 +42,50 @@ def test_dust_leaves_no_trail_and_a_person_inside_it_stays():
     assert np.abs(obstacles_m[obstacles_m[:, 0] < 19, 1]).max() < 0.9
 
 
-@pytest.mark.parametrize("sensor", ["sweep", "image"])
-def test_a_lorry_that_leaves_only_sky_behind_it_clears_but_not_at_once(sensor):
-    yard = Yard(box((10.05, 14), (-2, 2), (0, 4))).drive(5)
+@pytest.mark.parametrize(("sensor", "flies"), [("sweep", False), ("sweep", True), ("image", False)])
+def test_a_lorry_that_leaves_only_sky_behind_it_clears_but_not_at_once(sensor, flies):
+    yard = Yard(box((10.05, 14), (-2, 2), (0, 4)), settings={"vehicle.flies": flies}).drive(5)
     yard.boxes, states = [], []
-    for _ in range(25):
+    for _ in range(12):
+        yard.stamp_ns += 10**8
         states.append(yard.map(getattr(yard, sensor)()).voxel(10.1, 0.1, 2.7))
-    assert set(states[:15]) == {"obstacle"}
+    assert set(states[:8]) == {"obstacle"}
     assert states[-1] == "unknown"
+    assert yard.space.occupied()[0][:, 2].max() < 2  # The horizon
 
 
-def test_mud_that_hides_an_obstacle_but_not_the_ground_before_it_clears_nothing():
-    yard = Yard(POST).drive(5)
-    for _ in range(25):
-        placed = yard.placed()
-        x_m, y_m, z_m = placed.rays_m.T
-        seen = (np.abs(y_m / x_m) > 0.2) | (z_m / x_m < -0.3)
-        placed = replace(placed, sweep=placed.sweep.select(seen), rays_m=placed.rays_m[seen])
-        yard.map(yard.pipeline.witness.sweep(placed))
-    assert {yard.voxel(10.1, 0.1, z) for z in (0.7, 1.1, 1.5)} == {"obstacle"}
+@pytest.mark.parametrize(
+    ("boxes", "mud", "flies"),
+    [
+        ([POST], (-0.3, 1), False),
+        ([POST], (-0.3, 1), True),
+        ([POST], (0, 1), True),
+        ([POST, WALL], (-0.3, 0.2), False),
+        ([BRANCH, WALL], (-0.05, 0.2), True),
+        ([box((10.05, 10.2), (-5, 5), (2.6, 2.8))], (-0.05, 1), True),
+    ],
+    ids=[
+        "post",
+        "post from a craft",
+        "its top",
+        "before a wall",
+        "branch",
+        "cable against the sky",
+    ],
+)
+def test_mud_on_the_lidar_clears_nothing_that_it_hides(boxes, mud, flies):
+    """`mud` is the slopes between which the rays ahead return nothing."""
+    yard = Yard(*boxes, settings={"vehicle.flies": flies}).drive(2)
+    hidden_m, placed = yard.hazards.space.obstacles_m, yard.placed()
+    hidden_m = hidden_m[hidden_m[:, 2] > 0.5]
+    x_m, y_m, z_m = placed.rays_m.T
+    seen = (np.abs(y_m / x_m) > 0.2) | (z_m / x_m < mud[0]) | (z_m / x_m > mud[1])
+    placed = replace(placed, sweep=placed.sweep.select(seen), rays_m=placed.rays_m[seen])
+    muddy = yard.pipeline.witness.sweep(placed)
+    for _ in range(4):
+        yard.map(replace(muddy, stamp_ns=yard.stamp_ns)).stamp_ns += 9 * 10**8
+    assert yard.voxel(10.1, 0.1, 2.7) == "obstacle"
+    assert (yard.space.at(hidden_m) >= OCCUPIED).all()
 
 
 def test_camera_evidence_is_spread_by_its_sigma_and_a_guess_marks_nothing():

@@ -10,7 +10,7 @@ from depth_perception.mapping import votes
 from depth_perception.mapping.evidence import Vehicle
 from depth_perception.mapping.grids import OCCUPIED
 from depth_perception.mapping.label_view import LabelView
-from depth_perception.mapping.odds import Details
+from depth_perception.mapping.odds import Details, State
 from depth_perception.mapping.rolling import RollingWindow
 from depth_perception.semantics.class_file import NO_CLASS
 from depth_perception.semantics.class_set import DRIVABLE, MUD, SKY, THINGS, WATER, Legend
@@ -49,7 +49,7 @@ class Naming:
     def vote(
         self,
         view: LabelView,
-        state: votes.State,
+        state: State,
         marks: Bytes,
         solid: Integers,
         now_s: float | None,
@@ -85,7 +85,7 @@ class Naming:
         self._in_use = True
         return solid
 
-    def follow_movers(self, state: votes.State, solid: Integers, now_s: float) -> None:
+    def follow_movers(self, state: State, solid: Integers, now_s: float) -> None:
         """After a sweep."""
         if self._in_use:
             window, movers = self._window, self.legend.any_of(*_MOVERS)

@@ -9,10 +9,11 @@ from depth_perception.config import OccupancyConfig, VehicleConfig
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping import odds, rays
 from depth_perception.mapping.evidence import Evidence, Timeline
+from depth_perception.mapping.fading import fade
 from depth_perception.mapping.grids import OCCUPIED, ElevationGrid, VoxelGrid
 from depth_perception.mapping.naming import Naming
 from depth_perception.mapping.rolling import RollingWindow
-from depth_perception.mapping.sight import farthest_returns
+from depth_perception.mapping.sight import sky_reach
 from depth_perception.mapping.voxel_classes import classify, lay_ground, rise_above
 from depth_perception.semantics.class_set import Legend
 from depth_perception.semantics.classes import OBSTACLE
@@ -69,13 +70,9 @@ class OccupancyMap:
         else:
             risen = odds.apply_sweep(*state, marks.reshape(-1), found[:count], now_s)
         self._solid = np.concatenate([self._solid, risen])
-        # What has left bares the ground behind it. Mud on a LiDAR's window does not.
-        reach_m = farthest_returns(evidence.sight_m)
-        if evidence.from_camera or self._vehicle.flies:
-            reach_m.fill(np.inf)
-        seen = (sensor, evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m, reach_m)
-        numbers = (window.cell_m, now_s, evidence.from_camera)
-        odds.fade(*state, self._solid, seen, window.shape, numbers)
+        turn, sight_m = evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m
+        outlook = (sensor, turn, sight_m, sky_reach(sight_m), window.cell_m)
+        fade(state, marks, self._solid, outlook, now_s, evidence.from_camera)
         self._prune()
         if not evidence.from_camera:
             self._naming.follow_movers(state, self._solid, now_s)

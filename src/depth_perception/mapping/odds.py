@@ -9,9 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from depth_perception.arrays import Bytes, Floats, Integers, kernel
+from depth_perception.arrays import Bytes, Integers, kernel
 from depth_perception.mapping.rays import DOUBT, HIT, LEVELS, MISS, View, ray
-from depth_perception.mapping.sight import direction
 
 DETAIL = np.dtype(
     [
@@ -23,6 +22,7 @@ DETAIL = np.dtype(
     ]
 )
 Details = NDArray[np.void]
+State = tuple[Integers, Details, int]  # Flat odds, their details, and the turns between them
 BY_LIDAR, ARRIVED = 1, 2  # Flags. What has arrived is in space that was surely free.
 SURE = 8  # The least odds of an occupied voxel.
 
@@ -31,12 +31,11 @@ _SKIM = -2
 FIRMLY_FREE = -24
 _CAMERA_HIT, _CAMERA_MISS, _CAMERA_LEAST, _CAMERA_MOST = 10.0, -3, -9, 16.0
 _SHARP = 1.5  # A point whose sigma is this many voxels has half the weight of an exact one.
-_RECENT_S = 2.0  # For this long after a hit, a network's sky or the LiDAR's silence does not count.
-_PASSING_S, _GUESS_S = 0.5, 0.05
+RECENT_S = 2.0  # For this long after a hit, a network's sky or the LiDAR's silence does not count.
 
 
 @kernel
-def _row(at: int, turns: int, size: int) -> int:
+def row_of(at: int, turns: int, size: int) -> int:
     return at + turns - size * (at + turns >= size)
 
 
@@ -52,7 +51,7 @@ def apply_sweep(
         if mark < DOUBT and value <= 0:
             odds[at] = max(value + _MISS, _LEAST)
             continue
-        detail = details[_row(at, turns, len(odds))]
+        detail = details[row_of(at, turns, len(odds))]
         if mark < DOUBT:
             # A ray that skims over the ground, or a rock on it, says nothing against either.
             skims = MISS + LEVELS - 1 - mark >= detail["top"] - 1 and odds[at - 1] >= 0
@@ -87,8 +86,8 @@ def apply_image(
         if mark >= DOUBT:
             continue
         if value > 0:
-            detail = details[_row(at, turns, len(odds))]
-            recent = detail["flags"] & BY_LIDAR and now_s - detail["seen_s"] < _RECENT_S
+            detail = details[row_of(at, turns, len(odds))]
+            recent = detail["flags"] & BY_LIDAR and now_s - detail["seen_s"] < RECENT_S
             if recent or (MISS + LEVELS - 1 - mark >= detail["top"] - 1 and odds[at - 1] >= 0):
                 continue
         if value > _CAMERA_LEAST:
@@ -132,7 +131,7 @@ def spread_points(
             doubt = 4 if value < 2 * _CAMERA_LEAST else 1  # The LiDAR has seen through it.
             raised = min(value + int(_CAMERA_HIT * weight / doubt), int(_CAMERA_MOST * weight))
             odds[at] = max(value, raised or -1)
-            detail = details[_row(at, turns, len(odds))]
+            detail = details[row_of(at, turns, len(odds))]
             if value <= 0 < raised:
                 risen.append(np.int32(at))
                 detail["flags"], detail["votes"] = 0, 0
@@ -143,56 +142,10 @@ def spread_points(
 
 
 @kernel
-def fade(
-    odds: Integers,
-    details: Details,
-    turns: int,
-    found: Integers,
-    view: tuple[Floats, Floats, Floats, Floats],
-    shape: tuple[int, ...],
-    numbers: tuple[float, float, bool],
-) -> None:
-    """Forget what should have been seen again and was not, though no ray has crossed it.
-
-    It becomes unknown, not free. What is hidden, or where the sensor does not look, is kept.
-    The last of `view` is how far silence counts in each column of the sight.
-    """
-    sensor, base_from_odom, sight_m, reach_m = view
-    voxel_m, now_s, from_camera = numbers
-    forgotten = []
-    for at in found:
-        detail = details[_row(at, turns, len(odds))]
-        unseen_s = now_s - detail["seen_s"]
-        if odds[at] <= 0:
-            continue
-        guessed = not detail["flags"] & BY_LIDAR
-        if unseen_s < (_GUESS_S if guessed else _PASSING_S) or (
-            odds[at - 1] == 0 and not guessed and odds[_row(at, 1, len(odds))] <= 0
-        ):
-            continue  # The second is how the ground looks.
-        i, j, k = at // (shape[1] * shape[2]), at // shape[2] % shape[1], at % shape[2]
-        x, y, z = i + 0.5 - sensor[0], j + 0.5 - sensor[1], k + 0.5 - sensor[2]
-        column, row, distance = direction(base_from_odom, x, y, z)
-        beyond_m = sight_m[column, row] - distance * voxel_m
-        if guessed and detail["flags"] & ARRIVED and unseen_s > _PASSING_S:
-            gone = True  # Only a label put it there, against the LiDAR.
-        elif beyond_m == np.inf:
-            gone = unseen_s > _RECENT_S and (distance + 1) * voxel_m < reach_m[column]
-        elif from_camera:
-            gone = guessed and beyond_m > voxel_m
-        else:
-            gone = detail["flags"] & ARRIVED > 0 and odds[at - 1] < 0 and beyond_m > 1
-        if gone:
-            forgotten.append(at)
-    for at in forgotten:
-        odds[at] = 0
-
-
-@kernel
 def still_positive(odds: Integers, solid: Integers, back: int) -> Integers:
     """Those of the `solid` voxels that are, after the window has moved by `back` flat indices."""
     kept, count = np.empty(len(solid) + 1, np.int32), 0
     for at in solid:
-        kept[count] = _row(at, back, len(odds))
+        kept[count] = row_of(at, back, len(odds))
         count += odds[kept[count]] > 0
     return kept[:count]

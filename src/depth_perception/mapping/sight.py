@@ -38,9 +38,20 @@ def nearest_returns(base_from_odom: Floats, rays_m: Floats) -> Floats:
     return nearest_m
 
 
-def farthest_returns(sight_m: Floats) -> Floats:
-    """The greatest range in each column; 0 where it has no return."""
-    return np.asarray(np.where(np.isfinite(sight_m), sight_m, 0).max(axis=1))
+@kernel
+def sky_reach(sight_m: Floats) -> Floats:
+    """How far silence shows that nothing is there: above each column's skyline, as far as that is.
+
+    Silence beneath a return may be mud on the window. So may silence above one that is no further
+    off, which can be the foot of what the mud hides.
+    """
+    reach_m = np.zeros_like(sight_m)
+    for column in range(COLUMNS):
+        for row in range(ROWS - 1, -1, -1):
+            if math.isfinite(sight_m[column, row]):
+                reach_m[column, row + 1 :] = sight_m[column, row]
+                break
+    return reach_m
 
 
 def sight(nearest_m: Floats, looked: Mask) -> Floats:

@@ -9,13 +9,12 @@ import math
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, Mask, kernel
-from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, Details
+from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, State
 from depth_perception.mapping.rays import LEVELS
 from depth_perception.semantics.classes import UNLABELLED
 
 # The grid's cells to the camera's frame or back, (3, 4); fx, fy, cx, cy; labels, depth and sigma.
 Seen = tuple[Floats, Floats, Bytes, Floats, Floats]
-State = tuple[Integers, Details, int]  # Flat odds, their details, and the turns between them
 _MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 12, 32.0
 _SLACK_VOXELS, _SLACK_SHARE = 1.0, 0.02
 _WORST_SIGMA_M = 3.0
