@@ -16,6 +16,18 @@ def tiny_bag(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The arguments of the least `train segmenter`."""
+    transformers = pytest.importorskip("transformers")
+    from training.test_segmenter import folder
+
+    backbone = tmp_path_factory.mktemp("dino")
+    tiny = transformers.Dinov2Config(hidden_size=8, num_attention_heads=1, image_size=56)
+    transformers.Dinov2Model(tiny).save_pretrained(backbone)
+    return [folder(tmp_path_factory.mktemp("site"), 1), "--backbone", backbone]
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs `depth-perception ...` here. Gives None, or the one-line error that it exits with."""

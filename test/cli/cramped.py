@@ -15,9 +15,10 @@ LIMIT_BYTES = 2000
 PROCESSES = multiprocessing.get_context("forkserver")
 PRELOADED = (
     *("cli.main", "evaluation.fleet", "evaluation.labelling.write"),
-    *("simulation.record", "training.fusion"),
+    *("simulation.record", "training.fusion", "training.segmenter"),
 )
-PROCESSES.set_forkserver_preload(["torch._dynamo", *(f"depth_perception.{n}" for n in PRELOADED)])
+LIBRARIES = ["torch._dynamo", "transformers.models.dinov2.modeling_dinov2"]
+PROCESSES.set_forkserver_preload([*LIBRARIES, *(f"depth_perception.{n}" for n in PRELOADED)])
 
 
 def short_of_room(job, arguments, killed, errors):
@@ -49,6 +50,24 @@ def cli(*arguments):
 def build(cache, card):
     os.environ["XDG_CACHE_HOME"] = str(cache)
     cli("build", card, "--size", "64x48", "--set", "model.backend=openvino")
+
+
+def build_until_killed(cache, card):
+    """With the engine written, and nothing that vouches for it."""
+
+    def kill(event, arguments):
+        if event == "open" and str(arguments[0]).endswith("manifest.json") and arguments[1] == "w":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(kill)
+    build(cache, card)
+
+
+def status_of(job, *arguments):
+    process = PROCESSES.Process(target=job, args=arguments)
+    process.start()
+    process.join()
+    return process.exitcode
 
 
 def save(folder, space):

@@ -1,31 +1,19 @@
-"""An audit hook, in the commands' process and all its children, records and refuses the network."""
+"""The commands; test/ros/test_demo.py watches the demo and the nodes."""
 
 import json
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
 from html.parser import HTMLParser
 
 import pytest
+from cli.network_watch import watch_network
 from inference import toys
 from rosbags.highlevel import AnyReader
 
-HOOK = """
-import os, socket, sys
-EVENTS = ("connect", "sendto", "sendmsg", "getaddrinfo", "gethostbyname", "gethostbyaddr")
-def note(text):
-    with open(os.environ["NETWORK_LOG"], "a") as log:
-        print(text, file=log)
-def refuse(event, arguments):
-    if event.removeprefix("socket.") in EVENTS:
-        if getattr(arguments[0], "family", None) != socket.AF_UNIX:
-            note(f"{event} {arguments}")
-            raise OSError("no network in this test")
-sys.addaudithook(refuse)
-note("watching")
-"""
 COMMANDS = """
 import shlex, sys
 from depth_perception.cli.main import app
@@ -36,13 +24,9 @@ for line in sys.argv[1:]:
 
 def watched(folder, *arguments):
     """What the hook noted. It is a new user's first run, as telemetry keeps quiet in CI."""
-    (folder / "sitecustomize.py").write_text(HOOK)
-    environment = {name: value for name, value in os.environ.items() if name != "CI"} | {
-        "PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")]),
-        "NETWORK_LOG": str(folder / "log"),
-        "HOME": str(folder),
-        "XDG_CACHE_HOME": str(folder / "cache"),
-    }
+    environment = {name: value for name, value in os.environ.items() if name != "CI"}
+    environment |= {"HOME": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
+    environment |= watch_network(folder)
     done = subprocess.run([sys.executable, "-c", *arguments], cwd=folder, env=environment)
     return done.returncode, (folder / "log").read_text().splitlines()
 
@@ -86,18 +70,12 @@ def test_the_segmenter_that_is_given_is_run_and_scored(session):
     assert result["labels"]["by_class"]["sky"] > 0.5
 
 
-def test_no_training_touches_the_network(mine_bag, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    from training.test_segmenter import folder
-
-    tiny = transformers.Dinov2Config(hidden_size=8, num_attention_heads=1, image_size=56)
-    transformers.Dinov2Model(tiny).save_pretrained(tmp_path / "dino")
-    folder(tmp_path / "site", 1)
+def test_no_training_touches_the_network(mine_bag, site, tmp_path):
     (tmp_path / "bag").symlink_to(mine_bag)
     status, noted = watched(
         tmp_path,
         COMMANDS,
-        "train segmenter site --backbone dino --steps 1 --out segmenter",
+        f"train segmenter {shlex.join(map(str, site))} --steps 1 --out segmenter",
         "train depth bag --teacher none --start none --steps 1 --frames 8 --out depth",
     )
     assert status == 0 and set(noted) == {"watching"}

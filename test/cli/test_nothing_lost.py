@@ -3,10 +3,12 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from cli.cramped import build, cli, ending, save
+from cli.cramped import build, build_until_killed, cli, ending, save, status_of
 from inference import toys
 
 from depth_perception.mapping.grids import VoxelGrid
+
+NEEDS_TORCH = pytest.mark.skipif(not find_spec("torch"), reason="needs torch")
 
 
 def assert_full_disk_is_named(status, text):
@@ -25,17 +27,16 @@ def files_in(folder):
         "simulate --frames 2 --width 64 --height 48 --rings 8",
         "run BAG --model none",
         "label BAG",
-        pytest.param(
-            "train fusion --steps 2 --scenes 1",
-            marks=pytest.mark.skipif(not find_spec("torch"), reason="needs torch"),
-        ),
+        pytest.param("train fusion --steps 2 --scenes 1", marks=NEEDS_TORCH),
+        pytest.param("train segmenter SITE --steps 1", marks=NEEDS_TORCH),
     ],
-    ids=lambda line: line.split()[0],
+    ids=lambda line: "-".join(line.split()[: 1 + line.startswith("train")]),
 )
 def test_a_command_leaves_no_output_and_the_next_removes_the_litter(
-    command, tiny_bag, tmp_path, line
+    command, tiny_bag, request, tmp_path, line
 ):
-    arguments = [tiny_bag if word == "BAG" else word for word in line.split()]
+    given = {"BAG": [tiny_bag], "SITE": request.getfixturevalue("site") if "SITE" in line else []}
+    arguments = [each for word in line.split() for each in given.get(word, [word])]
     assert command(*arguments, "--out", tmp_path / "earlier") is None  # It fills the caches, too.
     before = files_in(tmp_path)
     arguments += ["--out", tmp_path / "out"]
@@ -60,6 +61,15 @@ def test_an_engine_that_does_not_fit_is_not_kept(tmp_path):
     assert_full_disk_is_named(*ending(build, tmp_path / "cache", toys.write_card(tmp_path)))
     engines = tmp_path / "cache" / "depth_perception" / "engines"
     assert not any(files_in(engines).values())  # Locks are empty.
+
+
+def test_an_engine_whose_build_was_killed_is_built_again(tmp_path):
+    arguments = tmp_path / "cache", toys.write_card(tmp_path)
+    engines = tmp_path / "cache" / "depth_perception" / "engines"
+    assert status_of(build_until_killed, *arguments) == -signal.SIGKILL
+    assert list(engines.glob(".*/*/engine")) and not list(engines.glob("[!.]*/*"))
+    assert status_of(build, *arguments) == 0
+    assert len(list(engines.rglob("engine"))) == len(list(engines.glob("[!.]*/engine"))) == 1
 
 
 def test_a_map_is_saved_whole_or_not_at_all(tmp_path):

@@ -1,7 +1,5 @@
 import json
 import pickle
-import subprocess
-import sys
 from dataclasses import replace
 from fractions import Fraction
 from types import SimpleNamespace
@@ -117,20 +115,6 @@ def test_both_schedules_of_maps_give_the_same_moment():
 
     nodes = picked((15, "sweep"), (20, "a"), (50, "sweep"), (50, "b"), (60, "sweep"))
     assert nodes == picked((20, "a"), (50, "b"), (60, "sweep")) == {20: "a", 45: "b"}
-
-
-def test_the_nodes_in_lock_step_score_as_the_offline_run(mine_bag, mine_score, small, tmp_path):
-    pytest.importorskip("depth_perception.msg")
-    (tmp_path / "small.yaml").write_text(json.dumps(small.flat()))
-    main = "from depth_perception.cli.main import main; main()"
-    options = ["--bag", mine_bag, "--config", tmp_path / "small.yaml", "--out", tmp_path / "out"]
-    subprocess.run([sys.executable, "-c", main, "demo", *options], check=True)
-    (live,) = json.loads((tmp_path / "out" / "metrics.json").read_text())["results"]
-    for group in ("depth", "elevation", "occupancy"):
-        figures = {k: v for k, v in mine_score.summary[group].items() if isinstance(v, int | float)}
-        assert {name: live[group][name] for name in figures} == approx(figures, rel=1e-4)
-    assert live["occupancy"]["by_class"] == approx(mine_score.summary["occupancy"]["by_class"])
-    assert {"elevation_latency_s", "occupancy_latency_s"} <= set(live["timing"])
 
 
 def test_saved_depth_with_a_known_error_and_flicker(mine_bag, score, tmp_path):
