@@ -32,11 +32,11 @@ from depth_perception.ros.map_stages import ElevationStage, OccupancyStage
 from depth_perception.ros.parameters import declare_settings
 from depth_perception.ros.ports import (
     END_TOPIC,
-    LOSSLESS,
     PROGRESS_TOPIC,
     Ports,
     message_class,
     qos,
+    results_qos,
 )
 from depth_perception.ros.respawn import is_respawned
 from depth_perception.ros.sensor_inputs import SensorInputs
@@ -131,8 +131,7 @@ class Host:
 
     def _subscribe(self, kind: type, decode: Callable[[Any], object]) -> None:
         output = OUTPUTS[kind][0]
-        # In Fast DDS 2.14 a reliable reader that falls behind on large messages can spin for ever.
-        profile = qos(LOSSLESS) if self._lock_step else qos(2, reliable=False)
+        profile = results_qos(2, lock_step=self._lock_step)
         self._ports.subscribe(output.topic, output.type, profile, lambda m: self._hand(decode(m)))
 
     def _publish(self, result: object) -> None:

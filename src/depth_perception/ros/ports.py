@@ -26,6 +26,11 @@ def qos(depth: int, *, reliable: bool = True, latched: bool = False) -> QoSProfi
     )
 
 
+def results_qos(depth: int, *, lock_step: bool) -> QoSProfile:
+    """In Fast DDS 2.14 a reliable reader that falls behind on large messages can spin for ever."""
+    return qos(LOSSLESS) if lock_step else qos(depth, reliable=False)
+
+
 def message_class(name: str) -> Any:
     """From a name such as "sensor_msgs/msg/Image"."""
     module, _, kind = name.replace("/", ".").rpartition(".")

@@ -29,7 +29,7 @@ from depth_perception.recordings.reader import Record
 from depth_perception.ros.graph_watch import GraphWatch
 from depth_perception.ros.host import STAGES
 from depth_perception.ros.isolation import is_local
-from depth_perception.ros.ports import END_TOPIC, LOSSLESS, Ports, qos
+from depth_perception.ros.ports import END_TOPIC, LOSSLESS, Ports, qos, results_qos
 from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.clouds import Echo, Sweep
 from depth_perception.sensors.ego_motion import Pose
@@ -78,7 +78,7 @@ class Replay:
         ports.advertise(END_TOPIC, "std_msgs/msg/Header", qos(1))
         ports.advertise(_METRICS_TOPIC, "depth_perception/msg/Metrics", qos(1, latched=True))
 
-        profile = qos(LOSSLESS if config.evaluation.lock_step else 10)
+        profile = results_qos(10, lock_step=config.evaluation.lock_step)
         for output in OUTPUTS[DepthMap]:
             if (part := output.topic.removeprefix("depth/")) not in ("points", "preview"):
                 ports.subscribe(output.topic, output.type, profile, partial(self._collect, part))
