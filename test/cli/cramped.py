@@ -23,7 +23,8 @@ PROCESSES.set_forkserver_preload([*LIBRARIES, *(f"depth_perception.{n}" for n in
 
 def short_of_room(job, arguments, killed, errors):
     os.dup2(errors.fileno(), 2)
-    sys.dont_write_bytecode = True  # Python would keep a .pyc that was cut short.
+    # Python would keep a .pyc that was cut short, here or in a child.
+    sys.dont_write_bytecode, os.environ["PYTHONDONTWRITEBYTECODE"] = True, "1"
     if killed:
         signal.signal(signal.SIGXFSZ, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     resource.setrlimit(resource.RLIMIT_FSIZE, (LIMIT_BYTES, LIMIT_BYTES))
