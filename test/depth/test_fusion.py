@@ -10,7 +10,7 @@ import pytest
 from depth_perception.config import Config
 from depth_perception.depth.anchors import Anchors, lidar_anchors
 from depth_perception.depth.fusion import Fusion
-from depth_perception.depth.fusion_weights import SHIPPED, batch_graph
+from depth_perception.depth.fusion_weights import SHIPPED, batch_graph, find_weights
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.lens import RectifiedImage
@@ -188,6 +188,7 @@ def test_tensorrt_builds_it(tmp_path):
 
 
 def test_weights_that_cannot_be_used_are_named(tmp_path):
+    assert find_weights(str(SHIPPED)) == find_weights("") == SHIPPED
     later = onnx.load(SHIPPED)
     later.metadata_props[0].value = "99"
     onnx.save(later, tmp_path / "later.onnx")

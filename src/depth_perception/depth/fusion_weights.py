@@ -31,10 +31,12 @@ BATCH = 2048
 
 def find_weights(setting: str) -> Path:
     """The file that `depth.fusion` names, if this release can run it."""
+    if not setting:
+        return SHIPPED  # Importing onnx to check it would take half a second of every start.
     import onnx
     from google.protobuf.message import DecodeError
 
-    path = Path(setting).expanduser() if setting else SHIPPED
+    path = Path(setting).expanduser()
     path = path / SHIPPED.name if path.is_dir() else path
     try:
         model = onnx.load_from_string(path.read_bytes())
