@@ -7,7 +7,7 @@ from depth_perception.ros.process import run_node
 
 def body(node):
     message, publisher = Header(), node.create_publisher(Header, "own", 1)
-    node.create_subscription(Header, "own", print, 1)
+    node.create_subscription(Header, "own", lambda _: None, 1)
     node.create_timer(0.05, lambda: publisher.publish(message))
     Header.__init__ = lambda *_: signal.raise_signal(signal.SIGINT)
     rclpy.spin(node)
