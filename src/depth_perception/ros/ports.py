@@ -6,6 +6,7 @@ from threading import Lock
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks  # Its own module is another in Humble.
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from depth_perception.errors import PerceptionError
@@ -70,7 +71,11 @@ class Ports:
         self.received[name] = 0
 
     def advertise(self, topic: str, kind: str, profile: QoSProfile) -> None:
-        self._publishers[topic] = self._node.create_publisher(message_class(kind), topic, profile)
+        # rclpy would poll two events of each publisher for every message that the node receives.
+        no_events = PublisherEventCallbacks(use_default_callbacks=False)
+        self._publishers[topic] = self._node.create_publisher(
+            message_class(kind), topic, profile, event_callbacks=no_events
+        )
         self.sent[self._publishers[topic].topic_name] = 0
 
     def send(self, topic: str, cdr: bytes) -> None:
