@@ -5,6 +5,7 @@ import pytest
 from mapping.yard import CAMERA, Yard, box
 
 POST = box((10.05, 10.4), (-0.6, 0.6), (0, 2))
+WALL = box((20.05, 21), (-30, 30), (0, 9))
 LEFT_AND_RIGHT = [[0, 1]]
 
 
@@ -94,3 +95,33 @@ def test_a_small_puddle_is_not_outvoted_by_the_road_around_it():
     labels[139, 115:119] = 1  # One of the three rows that show the ground from x = 7 to 7.2
     look(yard, yard.view(labels, "road", "puddle"))
     assert (yard.voxel(7.1, 0.1, 0.1), yard.cost((7.1, 0.1))) == ("puddle", 90)
+
+
+def sparse_sweep(yard):
+    """One ring in five, which is 3.5 degrees apart."""
+    placed = yard.placed()
+    x_m, y_m, z_m = placed.rays_m.T
+    ring = np.rint((np.degrees(np.arctan2(z_m, np.hypot(x_m, y_m))) + 35) * 79 / 55)
+    kept = ring % 5 == 0
+    return yard.pipeline.witness.sweep(
+        replace(placed, sweep=placed.sweep.select(kept), rays_m=placed.rays_m[kept])
+    )
+
+
+def test_a_lorry_that_only_sparse_rings_follow_is_whole_and_leaves_no_trail():
+    yard = Yard(WALL).drive(3)
+    yard.boxes.append(box((10.05, 12), (-2, 1), (0.4, 3)))
+    look(yard, yard.view(np.abs(yard.depth()[0].depth_m - 8.05) < 1e-3, "wall", "truck"))
+    for _ in range(5):
+        yard.boxes[1][:, 1] += 0.6
+        yard.map(sparse_sweep(yard))
+    assert {yard.voxel(10.1, 3.5, z) for z in np.arange(0.9, 2.8, 0.2)} == {"truck"}
+    assert yard.cost((10.1, -1.5), (10.1, 0.5), (10.1, 1.3)).tolist() == [0, 0, 100]
+
+
+def test_a_rock_that_is_called_a_person_stays_while_rays_only_skim_it():
+    yard = Yard(WALL, box((10.05, 10.4), (-0.3, 0.3), (0, 0.45))).drive(3)
+    look(yard, yard.view(np.abs(yard.depth()[0].depth_m - 8.05) < 1e-3, "road", "person"))
+    assert yard.voxel(10.1, 0.1, 0.3) == "person"
+    for _ in range(6):
+        assert yard.map(sparse_sweep(yard)).cost((10.1, 0.1)) == 100

@@ -6,7 +6,7 @@ They become unknown, not free. What is hidden, or where the sensor does not look
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, kernel
-from depth_perception.mapping.odds import ARRIVED, BY_LIDAR, RECENT_S, State, row_of
+from depth_perception.mapping.odds import ARRIVED, BY_LIDAR, RECENT_S, State, cell_of, row_of
 from depth_perception.mapping.sight import direction
 
 # The sensor (3,) in voxels; base_from_odom (3, 3); the sight and its `sky_reach`; a voxel's side.
@@ -54,7 +54,7 @@ def fade(
 def _look(outlook: Outlook, shape: tuple[int, ...], at: int) -> tuple[float, bool]:
     """How far the sensor saw beyond a voxel, and whether it would stand out against the sky."""
     sensor, base_from_odom, sight_m, reach_m, voxel_m = outlook
-    i, j, k = at // (shape[1] * shape[2]), at // shape[2] % shape[1], at % shape[2]
+    i, j, k = cell_of(at, shape[1], shape[2])
     x, y, z = i + 0.5 - sensor[0], j + 0.5 - sensor[1], k + 0.5 - sensor[2]
     column, row, distance = direction(base_from_odom, x, y, z)
     range_m = distance * voxel_m

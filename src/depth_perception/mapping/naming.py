@@ -1,14 +1,16 @@
 """The classes that a segmenter gives the voxel map, beside the geometric ones."""
 
+import math
+
 import cv2
 import numpy as np
 
 from depth_perception.arrays import Bytes, Floats, Integers, Mask
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.poses import invert, pose
-from depth_perception.mapping import votes
+from depth_perception.mapping import movers, votes
 from depth_perception.mapping.evidence import Vehicle
-from depth_perception.mapping.grids import OCCUPIED
+from depth_perception.mapping.grids import OCCUPIED, ElevationGrid
 from depth_perception.mapping.label_view import LabelView
 from depth_perception.mapping.odds import Details, State
 from depth_perception.mapping.rolling import RollingWindow
@@ -22,11 +24,12 @@ from depth_perception.semantics.classes import (
     UNLABELLED,
 )
 
-_MOVERS = ("vehicle", "person")
+_STRIDES_M = {"vehicle": 1.0, "person": 0.4}  # What each covers between two sweeps
+_MOVERS = tuple(_STRIDES_M)
 _ABOVE_GROUND = (*_MOVERS, "vegetation")
-_GAP_M = 0.5  # Ground between the pixels takes the nearest label within this.
+_GAP_M = 0.3  # Ground between the pixels takes the nearest label within this.
 _SMALL_SHARE = 0.05  # Of an image
-_STRIDE_M = 1.0  # What a vehicle covers between two sweeps
+_BANK_SLOPE, _BANK = 0.3, len(GEOMETRIC_CLASSES)  # Steeper ground is a sort of its own.
 _BLOCK_M = 2.0
 
 
@@ -71,13 +74,16 @@ class Naming:
             labels = np.where(wanted, table, np.uint8(UNLABELLED)).take(view.labels)
             return mapping, lens, labels, view.depth_m, view.sigma_m
 
+        moves = legend.any_of(*_MOVERS)
         if now_s is not None:
-            movers = seen(outwards, legend.any_of(*_MOVERS))
-            solid = np.concatenate([solid, votes.occupy(state, window.shape, movers, now_s)])
-        # A rock or a pothole shares its voxels with the road, which would always outvote it.
+            risen = votes.occupy(state, window.shape, seen(outwards, moves), now_s)
+            solid = np.concatenate([solid, risen])
+        # A rock, a pothole or mud shares its voxels with the road, which would always outvote it.
         small = np.bincount(view.labels.ravel(), minlength=256) < _SMALL_SHARE * view.labels.size
-        for wanted in (small, legend.any_of(*THINGS)):
-            votes.on_things(state, marks, seen(outwards, wanted))
+        small |= legend.any_of(MUD, WATER)
+        large = legend.any_of(*THINGS) & ~small
+        for wanted, spreads in ((small & moves, False), (small & ~moves, True), (large, False)):
+            votes.on_things(state, marks, seen(outwards, wanted), spreads)
         votes.on_voxels(state, marks, solid, seen(inwards, table < UNLABELLED))
         low = ~legend.any_of(*_ABOVE_GROUND)
         for wanted in (low, low & small):
@@ -85,15 +91,34 @@ class Naming:
         self._in_use = True
         return solid
 
-    def follow_movers(self, state: State, solid: Integers, now_s: float) -> None:
-        """After a sweep."""
-        if self._in_use:
-            window, movers = self._window, self.legend.any_of(*_MOVERS)
-            votes.follow(
-                state, window.shape, solid, movers, round(_STRIDE_M / window.cell_m), now_s
-            )
+    def follow_movers(
+        self,
+        state: State,
+        marks: Bytes,
+        solid: Integers,
+        hits: Integers,
+        sensor: Floats,
+        now_s: float,
+    ) -> Integers:
+        """Give `solid` anew. `marks` are of a sweep that is yet to be applied, from `sensor`."""
+        strides = np.zeros(256, np.uint8)
+        for kind, stride_m in _STRIDES_M.items():
+            strides[self.legend.any_of(kind)] = math.ceil(stride_m / self._window.cell_m)
+        if not self._in_use or not len(known := movers.find(state, solid, strides)):
+            return solid
+        struck, risen = movers.follow(state, marks, known, hits, strides, now_s)
+        filled = movers.fill(state, marks, struck, sensor, now_s)
+        movers.wipe_trails(state, marks, known, struck, strides, now_s)
+        return np.concatenate([solid, risen, filled])
 
-    def name(self, voxels: Bytes, held: Integers, details: Details, laid: Integers) -> Bytes | None:
+    def name(
+        self,
+        voxels: Bytes,
+        held: Integers,
+        details: Details,
+        laid: Integers,
+        ground: ElevationGrid | None,
+    ) -> Bytes | None:
         """Replace geometric classes by labels, and give the class of each column's ground.
 
         `held` and `laid` are the flat indices of the occupied voxels: those with `details`, and
@@ -109,7 +134,8 @@ class Naming:
         # What stands in the way is never called something that may be driven over.
         passable = self.legend.any_of(DRIVABLE, MUD, WATER)[labels] | (labels == ROUGH_GROUND)
         labels[stands & passable] = UNLABELLED
-        labels = self._like_neighbours(labels, geometric, occupied)
+        banks = self._banks(ground).take(columns) & ~stands if ground else False
+        labels = self._like_neighbours(labels, np.where(banks, _BANK, geometric), occupied)
         voxels.put(occupied, OCCUPIED + np.where(labels == UNLABELLED, geometric, labels))
         return under
 
@@ -123,17 +149,25 @@ class Naming:
         classes[away > _GAP_M / self._window.cell_m] = UNLABELLED
         return classes
 
-    def _like_neighbours(self, labels: Bytes, geometric: Bytes, occupied: Integers) -> Bytes:
-        """What no pixel has shown takes the usual label of its geometric class nearby.
+    def _banks(self, ground: ElevationGrid) -> Mask:
+        """By column: whether its ground is steep."""
+        window, slope = self._window, ground.layers["slope"]
+        for axis, side in enumerate(window.shape[:2]):
+            centres_m = window.origin_m[axis] + (np.arange(side) + 0.49) * window.cell_m
+            cells = ((centres_m - ground.origin_m[axis]) / ground.cell_m).astype(int)
+            slope = slope.take(cells, axis, mode="clip")
+        return np.asarray(slope > _BANK_SLOPE)
+
+    def _like_neighbours(self, labels: Bytes, sorts: Integers, occupied: Integers) -> Bytes:
+        """What no pixel has shown takes the usual label of its sort of geometry nearby.
 
         So a wall goes on past the edge of the image. Costs take no notice of this guess.
         """
         side, shape = max(round(_BLOCK_M / self._window.cell_m), 1), self._window.shape
-        i, j, k = (index // side for index in np.unravel_index(occupied, shape))
         nx, ny, nz = (-(-cells // side) for cells in shape)
-        block = ((geometric.astype(np.intp) * nz + k) * nx + i) * ny + j
+        block = votes.blocks_of(occupied, sorts.astype(np.uint8), shape, side)
         telling = (labels != UNLABELLED) & ~self.legend.any_of(*_MOVERS)[labels]
-        blocks = len(GEOMETRIC_CLASSES) * nz * nx * ny
+        blocks = (_BANK + 1) * nz * nx * ny
         # The long tail lets the commonest label prevail far from all, and not the nearest rock.
         places_m = np.arange(max(nx, ny, nz), dtype=np.float32) * _BLOCK_M
         weights = 1 / (1 + (places_m[:, None] - places_m) ** 2)
@@ -141,7 +175,7 @@ class Naming:
         for label in np.flatnonzero(np.bincount(labels[telling])):
             counts = np.bincount(block[labels == label], minlength=blocks).astype(np.float32)
             level = weights[:nx, :nx] @ counts.reshape(-1, nx, ny) @ weights[:ny, :ny]
-            near = (weights[:nz, :nz] @ level.reshape(-1, nz, nx * ny)).ravel()
+            near = (weights[:nz, :nz] ** 2 @ level.reshape(-1, nz, nx * ny)).ravel()
             best[near > most], most = label, np.maximum(near, most)
         return np.where(labels == UNLABELLED, best[block], labels)
 

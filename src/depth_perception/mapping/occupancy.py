@@ -61,21 +61,21 @@ class OccupancyMap:
         view = (sensor, evidence.rays_m, evidence.sigma_m, per_m)
         found = self._found
         chosen, count = rays.mark_returns(marks, view, evidence.doubtful, found)
+        hits = found[:count]
         if evidence.from_camera:
-            marks.put(found[:count], 0)
+            marks.put(hits, 0)
             risen, count = odds.spread_points(*state, marks, view, found, now_s)
         count = rays.mark_crossings(marks, view, chosen, found, count, round(now_s * 10))
         if evidence.from_camera:
             odds.apply_image(*state, marks.reshape(-1), found[:count], now_s)
         else:
+            self._solid = self._naming.follow_movers(state, marks, self._solid, hits, sensor, now_s)
             risen = odds.apply_sweep(*state, marks.reshape(-1), found[:count], now_s)
         self._solid = np.concatenate([self._solid, risen])
         turn, sight_m = evidence.vehicle.odom_from_base[:3, :3].T.copy(), evidence.sight_m
         outlook = (sensor, turn, sight_m, sky_reach(sight_m), window.cell_m)
         fade(state, marks, self._solid, outlook, now_s, evidence.from_camera)
         self._prune()
-        if not evidence.from_camera:
-            self._naming.follow_movers(state, self._solid, now_s)
         if evidence.view:
             fresh = evidence.view.stamp_ns == evidence.stamp_ns
             self._solid = self._naming.vote(
@@ -111,7 +111,7 @@ class OccupancyMap:
             latest.stamp_ns, latest.frame, window.origin_m, window.cell_m, voxels, legend.names
         )
         laid = lay_ground(grid, ground) if ground and not self._vehicle.flies else held[:0]
-        under = self._naming.name(voxels, held, details[occupied], laid)
+        under = self._naming.name(voxels, held, details[occupied], laid, ground)
         return Space(grid, centres_m[occupied & (classes == OBSTACLE)], legend, under)
 
     def _prune(self, back: int = 0) -> None:

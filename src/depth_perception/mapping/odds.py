@@ -40,6 +40,20 @@ def row_of(at: int, turns: int, size: int) -> int:
 
 
 @kernel
+def skims(mark: int, top: int, odds_beneath: int) -> bool:
+    """A ray that skims over the ground, or a rock on it, says nothing against either."""
+    return MISS + LEVELS - 1 - mark >= top - 1 and odds_beneath >= 0
+
+
+@kernel
+def cell_of(at: int, ny: int, nz: int) -> tuple[float, float, float]:
+    """The least corner of a voxel. Unsigned 32-bit division is several times the quickest."""
+    column = np.uint32(np.uint32(at) // np.uint32(nz))
+    i = np.uint32(column // np.uint32(ny))
+    return float(i), float(column - i * ny), float(at - column * nz)
+
+
+@kernel
 def apply_sweep(
     odds: Integers, details: Details, turns: int, marks: Bytes, found: Integers, now_s: float
 ) -> Integers:
@@ -53,10 +67,9 @@ def apply_sweep(
             continue
         detail = details[row_of(at, turns, len(odds))]
         if mark < DOUBT:
-            # A ray that skims over the ground, or a rock on it, says nothing against either.
-            skims = MISS + LEVELS - 1 - mark >= detail["top"] - 1 and odds[at - 1] >= 0
-            if not skims or detail["flags"] != BY_LIDAR:
-                odds[at] = value + (_SKIM if skims else _MISS) or -1
+            over = skims(mark, detail["top"], odds[at - 1])
+            if not over or detail["flags"] != BY_LIDAR:
+                odds[at] = value + (_SKIM if over else _MISS) or -1
             continue
         if value <= 0:
             found[risen], risen = at, risen + 1
@@ -88,7 +101,7 @@ def apply_image(
         if value > 0:
             detail = details[row_of(at, turns, len(odds))]
             recent = detail["flags"] & BY_LIDAR and now_s - detail["seen_s"] < RECENT_S
-            if recent or (MISS + LEVELS - 1 - mark >= detail["top"] - 1 and odds[at - 1] >= 0):
+            if recent or skims(mark, detail["top"], odds[at - 1]):
                 continue
         if value > _CAMERA_LEAST:
             odds[at] = value + _CAMERA_MISS or -1

@@ -8,18 +8,18 @@ import math
 
 import numpy as np
 
-from depth_perception.arrays import Bytes, Floats, Integers, Mask, kernel
-from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, State
+from depth_perception.arrays import Bytes, Floats, Integers, kernel
+from depth_perception.mapping.odds import ARRIVED, FIRMLY_FREE, SURE, State, cell_of, row_of
 from depth_perception.mapping.rays import LEVELS
 from depth_perception.semantics.classes import UNLABELLED
 
 # The grid's cells to the camera's frame or back, (3, 4); fx, fy, cx, cy; labels, depth and sigma.
 Seen = tuple[Floats, Floats, Bytes, Floats, Floats]
-_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 12, 32.0
+_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 12, 48.0
 _SLACK_VOXELS, _SLACK_SHARE = 1.0, 0.02
 _WORST_SIGMA_M = 3.0
 _EDGE_SHARE = 0.05  # Of the depth, between neighbouring pixels
-_MOVER_SIGMA_M, _MOVING_S = 1.5, 0.25
+_MOVER_SIGMA_M = 1.5
 _LONGEST_GAP = 16  # Cells between the ground of two rows of pixels
 
 
@@ -73,7 +73,7 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
             at, smooth = _voxel(place, shape), max(across, along) < _EDGE_SHARE * z
             if at < 0 or not smooth:
                 continue
-            detail = details[(at + turns) % len(details)]
+            detail = details[row_of(at, turns, len(odds))]
             if odds[at] <= 0:
                 risen.append(np.int32(at))
                 detail["flags"], detail["votes"] = ARRIVED * (odds[at] <= FIRMLY_FREE), 0
@@ -85,48 +85,28 @@ def occupy(state: State, shape: tuple[int, ...], seen: Seen, now_s: float) -> In
 
 
 @kernel
-def follow(
-    state: State, shape: tuple[int, ...], solid: Integers, movers: Mask, reach: int, now_s: float
-) -> None:
-    """What has just arrived within `reach` columns of a person or vehicle is the same one.
+def on_things(state: State, marks: Bytes, seen: Seen, spreads: bool) -> None:
+    """A voxel that holds any of a thing is named after it and not the ground, and is marked.
 
-    So it keeps its name once it has left the image. Each such step costs a vote, lest it spread.
+    If it `spreads`, a pixel votes on the eight nearest: the far side of a rock is rock too.
     """
     odds, details, turns = state
-    named = np.zeros((shape[0], shape[1], 2), np.uint8)  # Label and votes
-    nameless = [0][:0]
-    for at in solid:
-        detail = details[(at + turns) % len(details)]
-        if now_s - detail["seen_s"] > _MOVING_S or not detail["flags"] & ARRIVED:
-            continue
-        i, j = divmod(at // shape[2], shape[1])
-        if not detail["votes"] and odds[at - 1]:  # Under the ground, all is unknown.
-            nameless.append(at)
-        elif movers[detail["label"]] and detail["votes"] > named[i, j, 1]:
-            named[i, j, 0], named[i, j, 1] = detail["label"], detail["votes"]
-    for at in nameless:
-        detail = details[(at + turns) % len(details)]
-        i, j = divmod(at // shape[2], shape[1])
-        for a in range(max(i - reach, 0), min(i + reach + 1, shape[0])):
-            for b in range(max(j - reach, 0), min(j + reach + 1, shape[1])):
-                if named[a, b, 1] > detail["votes"] + 1:
-                    detail["label"], detail["votes"] = named[a, b, 0], named[a, b, 1] - 1
-
-
-@kernel
-def on_things(state: State, marks: Bytes, seen: Seen) -> None:
-    """A voxel that holds any of a thing is named after it and not the ground, and is marked."""
-    odds, details, turns = state
     _, _, labels, depth_m, _ = seen
-    voted, shape = marks.reshape(-1), marks.shape
+    voted, shape, side = marks.reshape(-1), marks.shape, 1.0 * spreads
     for v in range(labels.shape[0]):
         for u in range(labels.shape[1]):
-            at = -1 if labels[v, u] == UNLABELLED else _voxel(_place(seen, v, u), shape)
-            if at >= 0 and odds[at] > 0 and not voted[at]:
-                voted[at] = 1
-                detail = details[(at + turns) % len(details)]
-                counted = _counted(detail["label"], detail["votes"], labels[v, u], depth_m[v, u])
-                detail["label"], detail["votes"] = counted
+            if labels[v, u] == UNLABELLED:
+                continue
+            a, b, c = _place(seen, v, u)
+            for n in range(8 if spreads else 1):
+                x, y, z = side * (n // 4 - 0.5), side * (n // 2 % 2 - 0.5), side * (n % 2 - 0.5)
+                at = _voxel((a + x, b + y, c + z), shape)
+                if at >= 0 and odds[at] > 0 and not voted[at]:
+                    voted[at] = 1
+                    detail = details[row_of(at, turns, len(odds))]
+                    detail["label"], detail["votes"] = _counted(
+                        detail["label"], detail["votes"], labels[v, u], depth_m[v, u]
+                    )
 
 
 @kernel
@@ -142,9 +122,12 @@ def on_voxels(state: State, marks: Bytes, solid: Integers, seen: Seen) -> None:
         if voted[at]:
             voted[at] = 0
             continue
-        detail = details[(at + turns) % len(details)]
-        a, b = at // (shape[1] * shape[2]) + 0.5, at // shape[2] % shape[1] + 0.5
-        c = at % shape[2] + (max(detail["top"], 0) + 0.5) / LEVELS * 0.75
+        a, b, c = cell_of(at, shape[1], shape[2])
+        a, b = a + 0.5, b + 0.5
+        if pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c + pose[2, 3] < -voxel_m:
+            continue
+        detail = details[row_of(at, turns, len(details))]
+        c += (max(detail["top"], 0) + 0.5) / LEVELS * 0.75
         x = pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]
         y = pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]
         z = pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c + pose[2, 3]
@@ -182,3 +165,14 @@ def on_ground(leaders: Bytes, leads: Bytes, seen: Seen) -> None:
                         voted[cell] = True
                         leaders[cell], leads[cell] = _counted(leaders[cell], leads[cell], label, z)
             last_a, last_b = a, b
+
+
+@kernel
+def blocks_of(voxels: Integers, sorts: Bytes, shape: tuple[int, ...], side: int) -> Integers:
+    """For flat `voxels`, the flat indices of their cubes of that `side`, by sort, z, x and y."""
+    nx, ny, nz = -(-shape[0] // side), -(-shape[1] // side), -(-shape[2] // side)
+    blocks = np.empty(len(voxels), np.intp)
+    for n in range(len(voxels)):
+        i, j, k = cell_of(voxels[n], shape[1], shape[2])
+        blocks[n] = ((sorts[n] * nz + int(k / side)) * nx + int(i / side)) * ny + int(j / side)
+    return blocks
