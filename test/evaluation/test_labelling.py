@@ -144,5 +144,5 @@ def test_labels_of_format_1_still_open(tmp_path):
         Labels(tmp_path)
 
 
-def test_kitti_turn_is_five_times_as_dense(data, label, tmp_path):
-    assert label(data / "bags" / "kitti_turn", tmp_path).density >= 5
+def test_a_real_drive_is_five_times_as_dense(data, label, tmp_path):
+    assert label(data / "bags" / "semantickitti", tmp_path).density >= 5

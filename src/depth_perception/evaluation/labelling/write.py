@@ -1,5 +1,9 @@
 """`label`: a recording's stacks as files."""
 
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +17,7 @@ from depth_perception.evaluation.labelling.scans import heights_m, voxelise
 from depth_perception.evaluation.labelling.stack import Stack, Stacker
 from depth_perception.evaluation.sources import Source
 from depth_perception.geometry.camera import Camera
+from depth_perception.geometry.lens import RectifiedImage
 from depth_perception.geometry.poses import BODY_FROM_OPTICAL, invert, pose
 from depth_perception.geometry.projection import project
 from depth_perception.mapping.grids import OCCUPIED
@@ -22,6 +27,8 @@ from depth_perception.recordings.datasets.shots import Sensors
 from depth_perception.recordings.labels import FrameLabels, LabelWriter
 from depth_perception.recordings.offline import OnProgress
 
+_Job = tuple[Stack, RectifiedImage, Future[FrameLabels]]
+_MOST_THREADS = 4  # More would wait for the one that stacks and writes.
 # UnScenes3D has no general classes. These stand in for what has no class of its own there.
 _STAND_INS = {
     "road": "driveable",
@@ -50,13 +57,8 @@ def write_labels(
     stacker, writer = Stacker(source, config), LabelWriter(folder)
     exporter = unscenes3d.Writer(folder / "unscenes3d") if export else None
     frames = stacked = single = 0
-    for stack in stacker:
-        try:
-            image = stack.frame.lens.rectify(stack.frame.picture.rgb(), config.depth.max_pixels)
-        except BadMessageError as error:
-            stacker.problems.add("image dropped", error)
-            continue
-        labels = frame_labels(stack, image.camera, config)
+    for stack, image, coming in _begun(stacker, config):
+        labels = coming.result()
         writer.add(labels, image.rgb)
         if exporter:
             _export(exporter, stack, labels, image.rgb, _unscenes_ids(stacker), config)
@@ -75,6 +77,23 @@ def write_labels(
     if exporter:
         exporter.finish()
     return Labelled(frames, stacked / single, problems + stacker.classes.problems())
+
+
+def _begun(stacker: Stacker, config: Config) -> Iterator[_Job]:
+    """In order, while threads work on the next few."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    jobs: deque[_Job] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for stack in stacker:
+            try:
+                image = stack.frame.lens.rectify(stack.frame.picture.rgb(), config.depth.max_pixels)
+            except BadMessageError as error:
+                stacker.problems.add("image dropped", error)
+                continue
+            jobs.append((stack, image, pool.submit(frame_labels, stack, image.camera, config)))
+            if len(jobs) > threads:
+                yield jobs.popleft()
+        yield from jobs
 
 
 def frame_labels(stack: Stack, camera: Camera, config: Config) -> FrameLabels:
