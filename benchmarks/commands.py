@@ -70,7 +70,7 @@ def parked(source, folder, frames):
     return folder
 
 
-def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] = 1000):
+def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] = 2000):
     sys.stdout.reconfigure(line_buffering=True)
     with TemporaryDirectory() as folder:
         outs = (Path(folder, str(number)) for number in count())
@@ -100,7 +100,8 @@ def main(long_frames: Annotated[int, typer.Option(help="Of the longest bag.")] =
         print("build compact, warm:", command("build", "compact"))
         print("demo:", command("demo", "--out", next(outs)))
         print(f"{long_frames} frames, doctor:", command("doctor", long, "--out", next(outs)))
-        print("run:", command("run", long, "--model", "none", "--out", next(outs)))
+        for name in ("run", "evaluate"):
+            print(f"{name}:", command(name, long, "--model", "none", "--out", next(outs)))
 
 
 if __name__ == "__main__":
