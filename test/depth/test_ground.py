@@ -61,3 +61,9 @@ def test_a_rangefinder_that_points_down_gives_the_height():
 def test_a_range_that_cannot_be_placed_gives_no_scale(direction, cone_rad):
     beam = Beam(5.0 * np.array(direction), np.array(direction), cone_rad)
     assert range_cue(scene(), CAMERA, beam, UP, shifted=False) is None
+
+
+def test_a_slope_under_a_rangefinder_does_not_bend_the_distance():
+    sloping = np.maximum(RAYS @ -(UP + np.array([0, 0, -0.1])) / HEIGHT_M, 0.02).astype(np.float32)
+    cue = range_cue(sloping, CAMERA, Beam(-UP * HEIGHT_M, -UP, 0.02), UP, shifted=False)
+    assert np.ptp(ratios(cue, sloping)) < 0.01

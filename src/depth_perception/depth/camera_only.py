@@ -11,66 +11,87 @@ from depth_perception.arrays import Floats, Mask
 from depth_perception.depth.anchors import Anchors
 from depth_perception.depth.fusion import Fused
 from depth_perception.depth.fusion_sky import find_sky
-from depth_perception.depth.pixel_grid import around, from_grid, grid_step
-from depth_perception.depth.tracks import TRACKS
+from depth_perception.depth.pixel_grid import from_nodes, grid_step, nodes
+from depth_perception.depth.tracked import Tracked
+from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.lens import RectifiedImage
 
-_REGION, _CLUMP = 6.0, 2.5  # In tracks.
-_MOVING_SIGMAS = 1.2
-_CLUTTER_GAIN = 2.0
+_SKY_NODES = 16_000
+_REGION, _FEW = (21, 21), 1.0  # In nodes; the weight that a region's default has
+_TAIL_PERCENT, _TAIL_ERROR, _TAIL_SLACK = 95, 0.55, 2.2
+_TELLING_ERROR = 0.3
+# Too near is the safer mistake, so it takes more to overrule a track that is nearer than the prior.
+_FARTHER_SIGMAS, _NEARER_SIGMAS = 1.3, 2.0
+_DISAGREEMENT = 2.0
+_THIN_ERROR = 0.08
 _NO_ANCHORS = Anchors(*np.empty((2, 0), np.int32), *np.empty((2, 0), np.float32))
 
 
 def fuse_without_lidar(
-    image: RectifiedImage, tracks: Anchors | None, prior: Floats | None, prior_error: float
+    image: RectifiedImage, tracked: Tracked | None, prior: Floats | None, prior_error: float
 ) -> Fused:
     """`prior` is fitted inverse depth in 1/m, with the relative error `prior_error`."""
-    step = grid_step(image.camera, TRACKS)
-    cells = np.s_[step // 2 :: step, step // 2 :: step]
-    blurred = cv2.blur(image.rgb, (3, 3))[cells]
-    colour = np.asarray(cv2.cvtColor(blurred, cv2.COLOR_RGB2YCrCb), np.uint8)
-    shape, guess = colour.shape[:2], None if prior is None else prior[cells]
-    gain, error = np.ones(shape, np.float32), np.full(shape, prior_error, np.float32)
-    if tracks:
-        at = tracks.row // step, tracks.column // step
-        measured, weight = np.zeros((2, *shape), np.float32)
-        measured[at], weight[at] = -np.log(tracks.depth_m), (tracks.depth_m / tracks.sigma_m) ** 2
-        log_gain, variance = _weigh(measured, weight, guess, prior_error)
-        gain, error = np.exp(log_gain), np.hypot(np.sqrt(variance), _clutter(measured, weight > 0))
-    elif prior is None:
-        gain[:] = np.nan
-    # A network may put the sky a few metres away, and tracks give it the depth of its outline.
-    looks, sure = find_sky(colour, _NO_ANCHORS, guess, np.ones(shape, bool), step)
-    gain[cv2.dilate(looks.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0] = np.nan
-
-    gain, error, sky = (
-        from_grid(x, image.camera, TRACKS) for x in (gain, error, sure.astype("f4"))
-    )
-    return Fused(gain if prior is None else gain * prior, error, sky > 0.99)
+    if tracked:
+        inverse, error = _with_tracks(image.camera, tracked, prior, prior_error)
+    else:
+        error = np.full(image.rgb.shape[:2], prior_error, np.float32)
+        inverse = np.full_like(error, np.nan) if prior is None else prior
+    doubtful, sky = _sky(image, prior)
+    return Fused(np.where(doubtful, np.float32(np.nan), inverse), error, sky)
 
 
-def _weigh(
-    measured: Floats, weight: Floats, prior: Floats | None, prior_error: float
+def _with_tracks(
+    camera: Camera, tracked: Tracked, prior: Floats | None, prior_error: float
 ) -> tuple[Floats, Floats]:
-    """What to add to the log of the prior, or of 1 without one, and the variance of the sum."""
-    found, variance = (weight > 0).astype(np.float32), 1 / (weight + 1e-6)
+    """Inverse depth and its relative error, at every pixel."""
+    step, measured, thin = tracked.step, np.exp(tracked.log_inverse), tracked.thin
     if prior is None:
-        return np.where(found, measured, np.float32(np.nan)), variance
-    residual, expected = (measured - np.log(prior)) * found, prior_error**2 + variance
+        inverse = from_nodes(measured, camera, step)
+        error = np.hypot(tracked.error, tracked.clutter)
+    else:
+        log_gain, error = _weigh(tracked, np.log(nodes(prior, step)), prior_error)
+        inverse = from_nodes(np.exp(log_gain), camera, step) * prior
+        thin = thin & (measured > nodes(prior, step))
+    error = from_nodes(error, camera, step)
+    # No prior has a twig, and a depth between it and what lies behind would be that of neither.
+    near = from_nodes(measured * thin, camera, step, cv2.INTER_NEAREST)
+    return np.where(near > 0, near, inverse), np.where(near > 0, np.float32(_THIN_ERROR), error)
+
+
+def _weigh(tracked: Tracked, log_prior: Floats, prior_error: float) -> tuple[Floats, Floats]:
+    """What to add to the log of the prior, and the error of the sum."""
+    residual = tracked.log_inverse - log_prior
+    # A prior that fits the ground may still be lost among the trees. Only what it puts too far
+    # shows that: what moves along the camera's course looks like something that it puts too near.
+    telling = np.append(residual[tracked.error < _TELLING_ERROR][::5], 0)
+    tail = max(float(np.percentile(telling, _TAIL_PERCENT)), 0)
+    usual, variance = max(prior_error, _TAIL_ERROR * tail) ** 2, tracked.error**2
     # What moves is triangulated to a wrong depth, which only the prior can tell.
-    standing = found / (1 + (residual**2 / (_MOVING_SIGMAS**2 * expected)) ** 2)
-    trust = standing * prior_error**2 / expected
-    offset = around(residual, trust, _REGION)
-    change = (residual - offset) * found
-    spread = around(change**2, trust, _REGION, otherwise=prior_error**2)
-    # Tracks fail where the scene is hard, so the prior is not as good there as beside them.
-    spread = np.maximum(spread, (1 - cv2.blur(found, (3, 3))) * np.float32(prior_error**2))
+    sigmas = np.where(residual > 0, np.float32(_NEARER_SIGMAS), np.float32(_FARTHER_SIGMAS))
+    surprise = (residual / sigmas) ** 2 / (variance + (usual + (_TAIL_SLACK * tail) ** 2))
+    standing = 1 / (1 + surprise**2)
+    trust = standing * usual / (usual + variance)
+    offset = _around(residual, trust, 0)
+    change = residual - offset
+    spread = _around(change**2, trust, usual)
     share = standing * spread / (spread + variance)
-    return offset + share * change, (1 - share) * (spread + share * change**2)
+    variance = (1 - share) * (spread + _DISAGREEMENT * share * change**2) + tracked.clutter**2
+    return offset + share * change, np.sqrt(variance)
 
 
-def _clutter(measured: Floats, found: Mask) -> Floats:
-    """Among twigs and leaves, what lies between the tracks is at any of the depths around."""
-    centred, weights = measured - measured[found].mean(), found.astype(np.float32)
-    bumps = np.abs(centred - around(centred, weights, _CLUMP))
-    return around(bumps, weights, _CLUMP) * np.float32(_CLUTTER_GAIN)
+def _around(values: Floats, weights: Floats, otherwise: float) -> Floats:
+    """The weighted mean about each node, which tends to `otherwise` where weights are few."""
+    sums, share = (cv2.blur(each, _REGION) for each in (values * weights, weights))
+    return np.asarray((sums + _FEW * otherwise) / (share + _FEW), np.float32)
+
+
+def _sky(image: RectifiedImage, prior: Floats | None) -> tuple[Mask, Mask]:
+    """What may be sky, and what is. A network may put it near, and tracks give it its outline's."""
+    step = grid_step(image.camera, _SKY_NODES)
+    blurred = nodes(cv2.blur(image.rgb, (3, 3)), step)
+    colour = np.asarray(cv2.cvtColor(blurred, cv2.COLOR_RGB2YCrCb), np.uint8)
+    guess = None if prior is None else nodes(prior, step)
+    looks, sure = find_sky(colour, _NO_ANCHORS, guess, np.ones(colour.shape[:2], bool), step)
+    rim = cv2.dilate(looks.astype(np.float32), np.ones((3, 3), np.uint8))
+    doubtful, sky = (from_nodes(each, image.camera, step) for each in (rim, sure.astype("f4")))
+    return doubtful > 0, sky > 0.99

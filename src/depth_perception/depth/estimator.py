@@ -50,7 +50,7 @@ class DepthEstimator:
         if scaled.source == LIDAR:
             fused = self._fusion(image, anchors, scaled.prior, scaled.prior_error)
         else:
-            fused = fuse_without_lidar(image, scaled.anchors, scaled.prior, scaled.prior_error)
+            fused = fuse_without_lidar(image, scaled.tracked, scaled.prior, scaled.prior_error)
 
         depth_m, error = 1 / fused.inverse_depth, fused.relative_error
         if common := scaled.scale_error**2 + verdict.error**2:

@@ -1,31 +1,32 @@
 """An even grid of pixels, and images of one value for each."""
 
 from math import sqrt
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from depth_perception.arrays import Floats, Integers
 from depth_perception.geometry.camera import Camera
-
-_FEW = 0.05
 
 
 def grid_step(camera: Camera, count: int) -> int:
     return max(1, round(sqrt(camera.width * camera.height / count)))
 
 
-def from_grid(values: Floats, camera: Camera, count: int) -> Floats:
-    """Values at the pixels of `grid`, as (rows, columns, ...), interpolated over the image."""
-    step, size = grid_step(camera, count), (camera.width, camera.height)
+def nodes(image: NDArray[Any], step: int) -> NDArray[Any]:
+    """The (rows, columns, ...) pixels of a grid."""
+    return image[step // 2 :: step, step // 2 :: step]
+
+
+def from_nodes(
+    values: NDArray[Any], camera: Camera, step: int, how: int = cv2.INTER_LINEAR
+) -> Floats:
+    """Values at the `nodes`, interpolated over the image."""
     grow = np.array([[step, 0, step // 2], [0, step, step // 2]], float)
-    return np.asarray(cv2.warpAffine(values, grow, size, borderMode=cv2.BORDER_REPLICATE), "f4")
-
-
-def around(values: Floats, weights: Floats, reach: float, otherwise: float = 0.0) -> Floats:
-    """The weighted mean about each cell, which tends to `otherwise` where weights are few."""
-    sums, share = (cv2.GaussianBlur(each, (0, 0), reach) for each in (values * weights, weights))
-    return np.asarray((sums + _FEW * otherwise) / (share + _FEW), np.float32)
+    size = (camera.width, camera.height)
+    return np.asarray(cv2.warpAffine(values, grow, size, None, how, cv2.BORDER_REPLICATE), "f4")
 
 
 def grid(camera: Camera, count: int) -> tuple[Integers, Integers]:

@@ -1,7 +1,5 @@
 """Scale from a rangefinder: the depth where it points, or the height above the ground."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from depth_perception.arrays import Floats
@@ -30,7 +28,12 @@ def range_cue(
     if up is None or -up @ beam.direction < _DOWNWARD or (height_m := -up @ beam.end_m) <= 0:
         return None
     cue = ground_cue(prior, camera, up, float(height_m), shifted=shifted)
-    return cue and replace(cue, source="range", error=float(np.hypot(cue.error, _TERRAIN_ERROR)))
+    if cue is None:
+        return None
+    column, row, depth_m = cue.anchors.column, cue.anchors.row, cue.anchors.depth_m
+    if not shifted:  # A slope ahead would be fitted as a shift, and throw all that is far off.
+        depth_m = np.median(depth_m * prior[row, column]) / prior[row, column]
+    return Cue.even("range", column, row, depth_m, float(np.hypot(cue.error, _TERRAIN_ERROR)))
 
 
 def _spot_cue(

@@ -13,6 +13,7 @@ from depth_perception.depth.cue import Cue
 from depth_perception.depth.fit import LEAST_ANCHORS, Fit, fit_inverse_depth
 from depth_perception.depth.ground import ground_cue
 from depth_perception.depth.rangefinder import range_cue
+from depth_perception.depth.tracked import TRACKS, Tracked
 from depth_perception.depth.tracks import Tracks
 from depth_perception.depth.views import View
 from depth_perception.geometry.transforms import SECOND_NS
@@ -27,6 +28,7 @@ _LIDAR_ERROR = 0.01
 _USUAL_RESIDUAL = 0.07  # Of a prior that has not been compared with anything measured.
 _LEAST_RESIDUAL = 0.04
 _PITCH_RAD = 0.01
+_ODOMETRY_SIGMAS = 1.5
 # The share of the ground's bias that one comparison removes, and how often the LiDAR makes one.
 _LIDAR_RATE, _TRACKS_RATE, _COMPARE_S = 0.5, 0.02, 0.3
 
@@ -34,10 +36,10 @@ _LIDAR_RATE, _TRACKS_RATE, _COMPARE_S = 0.5, 0.02, 0.3
 @dataclass(frozen=True)
 class Scaled:
     source: str
-    anchors: Anchors | None = None  # Depths that were measured pixel by pixel
+    tracked: Tracked | None = None
     prior: Floats | None = None  # Inverse depth in 1/m
     prior_error: float = np.nan  # Relative, far from any anchor
-    scale_error: float = 0.0  # Relative, and common to the anchors
+    scale_error: float = 0.0  # Relative, and common to all pixels
     residual: float = np.nan
     shift_error: float = 0.0  # In 1/m: it makes the relative error grow with distance
 
@@ -70,17 +72,17 @@ class Scale:
     ) -> Scaled:
         """`prior` is a network's inverse depth of this `kind`, at the size of the view."""
         if blind:
-            return Scaled(LIDAR, lidar) if len(lidar) >= LEAST_ANCHORS else Scaled(NONE)
+            return Scaled(LIDAR if len(lidar) >= LEAST_ANCHORS else NONE)
         if len(lidar) >= LEAST_ANCHORS:
             self._tracks.add(view)
             return self._by_lidar(frame.mount, view, lidar, prior, kind)
-        tracks = self._tracks.measure(view)
+        tracked = self._tracks.measure(view)
         if prior is not None:
-            scaled = self._by_camera(frame.mount, view, tracks, prior, kind)
-            if scaled and (scaled.anchors or scaled.prior_error <= UNKNOWN_ERROR):
+            scaled = self._by_camera(frame.mount, view, tracked, prior, kind)
+            if scaled and (scaled.tracked or scaled.prior_error <= UNKNOWN_ERROR):
                 return scaled
-        if tracks and tracks.error < UNKNOWN_ERROR:
-            return Scaled(tracks.source, tracks.anchors, scale_error=tracks.error)
+        if tracked and tracked.scale_error < UNKNOWN_ERROR:
+            return Scaled(TRACKS, tracked, scale_error=tracked.scale_error)
         sourceless = frame.pose.source in (NONE, LIDAR) and frame.mount.height_m is None
         if prior is not None and kind == "metric" and sourceless:
             return Scaled(NETWORK, None, _ahead(self._last_fit(prior)), _UNCALIBRATED_ERROR)
@@ -90,19 +92,19 @@ class Scale:
         self, mount: Mount, view: View, lidar: Anchors, prior: Floats | None, kind: str
     ) -> Scaled:
         if prior is None or not (measured := _fit(Cue(LIDAR, lidar, _LIDAR_ERROR), prior)):
-            return Scaled(LIDAR, lidar)
+            return Scaled(LIDAR)
         if abs(view.stamp_ns - self._compared_ns) >= _COMPARE_S * SECOND_NS:
             self._compared_ns = view.stamp_ns
             self._ground(mount, view, prior, kind, measured, _LIDAR_RATE)
         residual = measured.fit.residual
         self._residual += (residual - self._residual) / 2
         inverse = self._remember(view, prior, measured.fit, _LIDAR_ERROR)
-        return Scaled(LIDAR, lidar, inverse, measured.fit.far_error, residual=residual)
+        return Scaled(LIDAR, None, inverse, measured.fit.far_error, residual=residual)
 
     def _by_camera(
-        self, mount: Mount, view: View, tracks: Cue | None, prior: Floats, kind: str
+        self, mount: Mount, view: View, tracked: Tracked | None, prior: Floats, kind: str
     ) -> Scaled | None:
-        if measured := _fit(tracks, prior):
+        if measured := _fit(tracked.cue() if tracked else None, prior):
             self._residual += (measured.fit.residual - self._residual) / 2
             # A prior that fits badly is scaled badly, however good the anchors are.
             measured = replace(measured, error=hypot(measured.error, measured.fit.residual / 2))
@@ -117,9 +119,13 @@ class Scale:
         fit, error, apart = _blend([*fresh, carried] if carried else fresh)
         inverse = self._remember(view, prior, fit, error)
         prior_error = hypot(2 * max(self._residual, _LEAST_RESIDUAL), error, apart)
-        if tracks and measured:
+        if tracked and measured:
+            # The other sources correct the odometry's distance, as far as that can be wrong.
+            most = _ODOMETRY_SIGMAS * tracked.scale_error
+            shift = min(max(measured.log_ratio(fit), -most), most)
+            tracked = replace(tracked, log_inverse=tracked.log_inverse + shift)
             told = measured.fit.residual
-            return Scaled(tracks.source, tracks.anchors, inverse, prior_error, tracks.error, told)
+            return Scaled(TRACKS, tracked, inverse, prior_error, tracked.scale_error, told)
         source = min(fresh, key=lambda each: each.error).source if fresh else "carried"
         # Where the ground sets the horizon, every pitch of the vehicle moves it.
         pitched = _PITCH_RAD / mount.height_m if mount.height_m and ground and shifted else 0.0

@@ -10,7 +10,7 @@ from depth_perception.arrays import Floats
 from depth_perception.depth.alignment import TRIALS, edge_contrast
 from depth_perception.depth.anchors import Anchors
 from depth_perception.depth.fit import LEAST_ANCHORS
-from depth_perception.depth.pixel_grid import grid_step
+from depth_perception.depth.pixel_grid import from_nodes
 from depth_perception.depth.tracks import Tracks
 from depth_perception.depth.views import View
 from depth_perception.sensors.frames import Frame
@@ -44,7 +44,7 @@ class _Check:
 class SelfCheck:
     def __init__(self) -> None:
         self._blank_frames = 0
-        self._tracks = Tracks(count=6000, pixels=150_000)
+        self._tracks = Tracks(count=12_000)
         self._checks: deque[_Check] = deque(maxlen=_CHECKS)
         self._checked: View | None = None
         self._misplaced = ""
@@ -71,13 +71,10 @@ class SelfCheck:
 
     def _depth_by_motion(self, view: View) -> Floats | None:
         """Inverse depth from the images alone; NaN where they show no parallax."""
-        if not (cue := self._tracks.measure(view)):
+        if not (tracked := self._tracks.measure(view)):
             return None
-        inverse = np.zeros(view.grey.shape, np.float32)
-        inverse[cue.anchors.row, cue.anchors.column] = 1 / cue.anchors.depth_m
-        side = grid_step(view.camera, self._tracks.count)
-        spread = cv2.dilate(inverse, np.ones((side, side), np.uint8))
-        return np.where(spread > 0, spread, np.float32(np.nan))
+        inverse = np.where(tracked.found, np.exp(tracked.log_inverse), np.nan)
+        return from_nodes(inverse, view.camera, tracked.step)
 
     def _judge(self, *, with_prior: bool) -> str:
         checks = self._checks

@@ -5,8 +5,8 @@ import numpy as np
 from depth_perception.arrays import Floats
 from depth_perception.geometry.poses import from_rotation_vector, pose
 
-_MOST_MATCHES, _LEAST_MATCHES = 600, 30
-_TURN_SIGMA_RAD, _COURSE_SIGMA_RAD = np.radians(0.1), np.radians(1.0)
+_LEAST_MATCHES = 30
+_TURN_SIGMA_RAD, _COURSE_SIGMA_RAD = np.radians(0.1), np.radians(3.0)
 _NOISE_PX = (4.0, 2.0, 1.0, 0.5, 0.5, 0.5)  # In each round.
 
 
@@ -30,8 +30,6 @@ def refine_motion(old_from_new: Floats, rays: Floats, old_rays: Floats, focal_px
     """
     if len(rays) < _LEAST_MATCHES:
         return old_from_new
-    some = np.s_[:: 1 + len(rays) // _MOST_MATCHES]
-    rays, old_rays = rays[some], old_rays[some]
 
     def corrected(sigmas: Floats) -> Floats:
         turn = from_rotation_vector(sigmas[:3] * _TURN_SIGMA_RAD)
