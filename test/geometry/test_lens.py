@@ -47,3 +47,11 @@ def test_a_smaller_image_of_the_same_aspect_rescales_the_calibration():
 def test_another_aspect_is_refused():
     with pytest.raises(BadMessageError, match="640x480 but its calibration is for 640x400"):
         Lens(RAW, RAW).rectify(np.zeros((480, 640, 3), np.uint8), 10**6)
+
+
+def test_where_the_distortion_turns_back_the_image_is_not_shown_again():
+    raw = Camera(640, 400, 260.0, 260.0, 320.0, 200.0)
+    seen = Lens(raw, raw, (-0.4, 0, 0, 0, 0)).rectify(spot_at(0, 0), 10**6).seen
+    # r (1 - 0.4 r²) is greatest at r = 0.913, which is 237 pixels.
+    np.testing.assert_allclose(np.flatnonzero(seen[200])[[0, -1]], (83, 557), atol=1)
+    assert not seen[0, 0]

@@ -64,4 +64,16 @@ def _source_pixels(lens: Lens, width: int, height: int) -> tuple[Floats, Floats,
     distortion = np.array(lens.distortion or (0.0,) * 4)
     maps = make(raw, distortion, np.eye(3), ideal, (width, height), cv2.CV_32FC1)
     u, v = (np.asarray(pixels, np.float32) for pixels in maps)
-    return u, v, (u >= -0.5) & (u <= width - 0.5) & (v >= -0.5) & (v <= height - 0.5)
+    inside = (u >= -0.5) & (u <= width - 0.5) & (v >= -0.5) & (v <= height - 0.5)
+    return u, v, inside & _unfolded(u, v, ideal)
+
+
+def _unfolded(u: Floats, v: Floats, ideal: Floats) -> Mask:
+    """Beyond where it was calibrated, a polynomial turns back and shows the image once more."""
+    if min(u.shape) < 2:
+        return np.ones(u.shape, bool)
+    (u_down, u_across), (v_down, v_across) = np.gradient(u), np.gradient(v)
+    row, column = np.indices(u.shape)
+    radius = np.hypot((column - ideal[0, 2]) / ideal[0, 0], (row - ideal[1, 2]) / ideal[1, 1])
+    folded = u_across * v_down <= u_down * v_across
+    return np.asarray(radius < radius.min(where=folded, initial=np.inf))
