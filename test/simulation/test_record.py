@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from depth_perception.cli.simulate import simulate
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.poses import from_quaternion
+from depth_perception.simulation.course import Course
 from depth_perception.simulation.drive import Drive, stamp_ns
 from depth_perception.simulation.record import record
 from depth_perception.simulation.truth import Truth
@@ -114,3 +116,15 @@ def test_bad_requests_are_named(bag, mine, tmp_path):
     (tmp_path / "truth/truth.json").write_text('{"format": 99}')
     with pytest.raises(PerceptionError, match="format 99"):
         Truth(tmp_path)
+
+
+def test_a_course_is_made_again_with_its_hazard(tmp_path):
+    course = Course("drop", 2, 9.0, rings=4, width=16, height=16)
+    record(course, 1, tmp_path)
+    np.testing.assert_array_equal(Truth(tmp_path).drive().hazard_m, course.hazard_m)
+
+
+def test_rings_are_refused_for_a_livox(tmp_path):
+    with pytest.raises(PerceptionError, match="a Livox has no rings"):
+        simulate(tmp_path / "out", lidar="livox", rings=16)
+    assert not list(tmp_path.iterdir())

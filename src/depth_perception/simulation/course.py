@@ -40,6 +40,8 @@ class Course(Drive):
         if hazard not in HAZARDS:
             raise PerceptionError(f"unknown hazard '{hazard}'; choose from {', '.join(HAZARDS)}")
         super().__init__("forest" if hazard == "branch" else "mine", seed, **settings)
+        del self.settings["scene"]  # The hazard chooses it.
+        self.settings |= {"hazard": hazard, "at_m": float(at_m)}
         scene = (
             _Thicket(self._seed, at_m) if hazard == "branch" else _Road(self._seed, hazard, at_m)
         )

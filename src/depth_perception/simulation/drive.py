@@ -27,6 +27,7 @@ from depth_perception.simulation.weather import WEATHERS, Air
 
 SCENES: dict[str, Callable[[Seed], Scene]] = {"mine": Mine, "forest": Forest}
 LIDARS = ("spinning", "livox")
+RINGS = 64
 FRAME_S = SWEEP_S
 RANGEFINDER_M = (0.1, 40.0)
 EPOCH_NS = 1_700_000_000 * SECOND_NS
@@ -52,7 +53,7 @@ class Drive:
         scene: str = "mine",
         seed: int = 0,
         lidar: str = "spinning",
-        rings: int = 64,
+        rings: int = RINGS,
         width: int = 640,
         height: int = 400,
         weather: str = "clear",
@@ -119,7 +120,7 @@ class Drive:
     def range_m(self, frame: int) -> float:
         """The rangefinder's reading at this frame's image; +Inf if nothing is within its reach."""
         if self.rig.base_from_rangefinder is None:
-            raise PerceptionError(f"the craft in the {self.settings['scene']} has no rangefinder")
+            raise PerceptionError("the lorry in the mine has no rangefinder")
         time_s = frame * FRAME_S
         pose = self._mounted(self.rig.base_from_rangefinder)(time_s)
         hit = cast(self._stage(time_s), pose[:3, 3], pose[:3, 0], RANGEFINDER_M[1])

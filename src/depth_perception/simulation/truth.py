@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from depth_perception.arrays import Bytes, Floats
 from depth_perception.errors import PerceptionError
+from depth_perception.simulation.course import Course
 from depth_perception.simulation.drive import FRAME_S, Drive, stamp_ns
 from depth_perception.simulation.imaging import Render
 from depth_perception.simulation.labels import Label
@@ -123,7 +124,7 @@ class Truth:
 
     def drive(self) -> Drive:
         """The same drive again, for truth over other grids and at other times."""
-        return Drive(**self._settings)
+        return (Course if "hazard" in self._settings else Drive)(**self._settings)
 
 
 def _file(folder: Path, kind: str, frame: int) -> Path:
