@@ -16,7 +16,10 @@ from depth_perception.mapping.rays import DOUBT, HIT
 _NOW_S, _MOVING_S = 0.05, 0.25
 _RING_GAP_RAD = 0.06  # The widest that is filled in
 _END_SHARE = 0.35  # Of that gap: how far a thing is taken to go on past its last ring.
-_OVER_FREE = 8  # Voxels. Under the ground all is unknown, so what has free space beneath is not it.
+_OVER_FREE = (
+    12  # Voxels. Under the ground all is unknown, so what has free space beneath is not it.
+)
+_LOW = 2  # Voxels
 _TRAIL_STRIDES = 3
 
 
@@ -33,48 +36,67 @@ def find(state: State, solid: Integers, strides: Bytes) -> Integers:
 
 
 @kernel
-def follow(
-    state: State, marks: Bytes, movers: Integers, hits: Integers, strides: Bytes, now_s: float
-) -> tuple[Integers, Integers]:
-    """What is newly hit within a stride of one that has just arrived is the same one.
-
-    So it keeps its name once it has left the image. Each such step costs a vote, lest it spread.
-    It gives the hits on such things, and the voxels whose odds become positive.
-    """
-    (odds, details, turns), (nx, ny, nz) = state, marks.shape
-    named = np.zeros((nx, ny, 2), np.uint8)  # Label and votes
+def within_a_stride(
+    state: State, shape: tuple[int, ...], movers: Integers, strides: Bytes, now_s: float
+) -> Bytes:
+    """(x, y, 2): the label and votes of the surest mover that may have reached each column."""
+    (odds, details, turns), (nx, ny, nz) = state, shape
+    named = np.zeros((nx, ny, 2), np.uint8)
     for at in movers:
         detail = details[row_of(at, turns, len(odds))]
-        if now_s - detail["seen_s"] < _MOVING_S and detail["flags"] & ARRIVED:
+        if now_s - detail["seen_s"] > _MOVING_S:
+            continue
+        # What is low and may always have been there is left alone: few rays would confirm it.
+        if detail["flags"] & ARRIVED or _beneath(odds, at, nz)[:-_LOW].any():
             (i, j), reach = divmod(at // nz, ny), np.int64(strides[detail["label"]])
             for a in range(max(i - reach, 0), min(i + reach + 1, nx)):
                 for b in range(max(j - reach, 0), min(j + reach + 1, ny)):
                     if detail["votes"] > named[a, b, 1]:
                         named[a, b, 0], named[a, b, 1] = detail["label"], detail["votes"]
+    return named
+
+
+@kernel
+def _beneath(odds: Integers, at: int, nz: int) -> Integers:
+    return odds[at - min(at % nz, _OVER_FREE) : at]
+
+
+@kernel
+def follow(
+    state: State, marks: Bytes, named: Bytes, hits: Integers, strides: Bytes
+) -> tuple[Integers, Integers]:
+    """What is newly hit within a stride of a mover is the same one, in the image or out of it.
+
+    Each such step costs a vote, and half of them if it is into space that was not known to be free,
+    lest a wall take the name of the lorry that is parked against it. It gives the hits on movers,
+    and the voxels whose odds become positive.
+    """
+    (odds, details, turns), (_, ny, nz) = state, marks.shape
     struck, risen = [np.int32(0)][:0], [np.int32(0)][:0]
     for at in hits:
-        i, j = divmod(at // nz, ny)
-        if named[i, j, 1] < 2 or marks[i, j, at % nz] < HIT:  # Its dust is not it.
+        (i, j), k = divmod(at // nz, ny), at % nz
+        if named[i, j, 1] < 2:
             continue
-        detail, below = (
-            details[row_of(at, turns, len(odds))],
-            details[row_of(at - 1, turns, len(odds))],
-        )
+        detail = details[row_of(at, turns, len(odds))]
         if odds[at] > 0 and (detail["votes"] or not detail["flags"] & ARRIVED):
             if detail["votes"] and strides[detail["label"]]:
                 detail["flags"] = detail["flags"] or ARRIVED  # The camera saw it come first.
                 struck.append(at)
             continue
         if odds[at - 1] > 0:
+            below = details[row_of(at - 1, turns, len(odds))]
             aloft = below["votes"] > 0 and strides[below["label"]] > 0
         else:
-            aloft = (odds[at - min(at % nz, _OVER_FREE) : at] < 0).any()
-        if aloft:
+            aloft = (_beneath(odds, at, nz) < 0).any()
+        # A weak return is a tyre or a dark coat if a firm one is beside it, and else is dust.
+        beside = marks[max(i - 1, 0) : i + 2, max(j - 1, 0) : j + 2, max(k - 4, 0) : k + 5]
+        if aloft and beside.max() >= HIT:
+            detail["label"] = named[i, j, 0]
+            detail["votes"] = named[i, j, 1] - 1 if odds[at] else named[i, j, 1] // 2
+            struck.append(at)
             if odds[at] <= 0:
                 risen.append(at)
                 detail["flags"], odds[at] = ARRIVED, 1
-            detail["label"], detail["votes"] = named[i, j, 0], named[i, j, 1] - 1
-            struck.append(at)
     return np.array(struck), np.array(risen)
 
 

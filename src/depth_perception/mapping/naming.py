@@ -106,7 +106,8 @@ class Naming:
             strides[self.legend.any_of(kind)] = math.ceil(stride_m / self._window.cell_m)
         if not self._in_use or not len(known := movers.find(state, solid, strides)):
             return solid
-        struck, risen = movers.follow(state, marks, known, hits, strides, now_s)
+        named = movers.within_a_stride(state, marks.shape, known, strides, now_s)
+        struck, risen = movers.follow(state, marks, named, hits, strides)
         filled = movers.fill(state, marks, struck, sensor, now_s)
         movers.wipe_trails(state, marks, known, struck, strides, now_s)
         return np.concatenate([solid, risen, filled])
@@ -131,10 +132,10 @@ class Naming:
         stands = (geometric == OBSTACLE) | (geometric == OVERHANG)
         labels = np.where(stands, np.uint8(UNLABELLED), under.take(columns))
         np.copyto(labels[: len(held)], details["label"], where=details["votes"] > 0)
+        banks = self._banks(ground).take(columns) & ~stands if ground else False
         # What stands in the way is never called something that may be driven over.
         passable = self.legend.any_of(DRIVABLE, MUD, WATER)[labels] | (labels == ROUGH_GROUND)
-        labels[stands & passable] = UNLABELLED
-        banks = self._banks(ground).take(columns) & ~stands if ground else False
+        labels[(stands & passable) | (banks & self.legend.any_of(DRIVABLE)[labels])] = UNLABELLED
         labels = self._like_neighbours(labels, np.where(banks, _BANK, geometric), occupied)
         voxels.put(occupied, OCCUPIED + np.where(labels == UNLABELLED, geometric, labels))
         return under

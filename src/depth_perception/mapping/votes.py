@@ -15,7 +15,7 @@ from depth_perception.semantics.classes import UNLABELLED
 
 # The grid's cells to the camera's frame or back, (3, 4); fx, fy, cx, cy; labels, depth and sigma.
 Seen = tuple[Floats, Floats, Bytes, Floats, Floats]
-_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 24, 12, 48.0
+_MOST_VOTES, _MOST_WEIGHT, _ONE_VOTE_M = 36, 12, 64.0
 _SLACK_VOXELS, _SLACK_SHARE = 1.0, 0.02
 _WORST_SIGMA_M = 3.0
 _EDGE_SHARE = 0.05  # Of the depth, between neighbouring pixels
