@@ -65,13 +65,14 @@ def test_a_pole_that_the_prior_lacks_is_put_at_its_depth():
     assert right[shots[-1][1] > 5].mean() < 0.02
 
 
-@pytest.mark.parametrize("pace", [0.5, 1], ids=["slower", "as fast"])
-def test_the_prior_overrules_tracks_on_a_vehicle_ahead(pace):
+@pytest.mark.parametrize("pace", [-1, 0.5, 1], ids=["oncoming", "slower", "as fast"])
+def test_the_prior_overrules_tracks_on_a_moving_vehicle(pace):
     shots = [shot(n * AHEAD, n * pace * AHEAD + (1.2, 0.6, 6), (1.2, 0.9)) for n in range(5)]
     tracked, image = tracked_over(shots, AHEAD)
     true_m = shots[-1][1]
     fused = fuse_without_lidar(image, tracked, 1 / true_m, 0.1)
-    assert np.percentile((1 / (fused.inverse_depth * true_m))[true_m < 8], 90) < 1.15
+    # Tracks alone halve or double its depth, which is 0.69 here.
+    assert np.percentile(np.abs(np.log(fused.inverse_depth * true_m))[true_m < 8], 90) < 0.25
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 2), (16, 16), (200, 5)])

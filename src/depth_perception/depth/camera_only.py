@@ -17,8 +17,9 @@ from depth_perception.geometry.camera import Camera
 from depth_perception.geometry.lens import RectifiedImage
 
 _SKY_NODES = 16_000
-_REGION, _FEW = (21, 21), 1.0  # In nodes; the weight that a region's default has
-_TAIL_PERCENT, _TAIL_ERROR, _TAIL_SLACK = 95, 0.55, 2.2
+_REGION, _FEW = (21, 21), 0.9  # In nodes; the weight that a region's default has
+_TAIL_PERCENT, _TAIL_ERROR, _TAIL_SLACK = 95, 0.55, 2.0
+_TAIL_MEDIANS, _FAITHFUL = 20, 0.025
 _TELLING_ERROR = 0.3
 # Too near is the safer mistake, so it takes more to overrule a track that is nearer than the prior.
 _FARTHER_SIGMAS, _NEARER_SIGMAS = 1.3, 2.0
@@ -64,7 +65,9 @@ def _weigh(tracked: Tracked, log_prior: Floats, prior_error: float) -> tuple[Flo
     # A prior that fits the ground may still be lost among the trees. Only what it puts too far
     # shows that: what moves along the camera's course looks like something that it puts too near.
     telling = np.append(residual[tracked.error < _TELLING_ERROR][::5], 0)
-    tail = max(float(np.percentile(telling, _TAIL_PERCENT)), 0)
+    # An oncoming lorry makes such a tail too, but leaves the rest of the prior as good as it was.
+    most = _TAIL_MEDIANS * max(float(np.median(np.abs(telling))) - _FAITHFUL, 0)
+    tail = float(np.clip(np.percentile(telling, _TAIL_PERCENT), 0, most))
     usual, variance = max(prior_error, _TAIL_ERROR * tail) ** 2, tracked.error**2
     # What moves is triangulated to a wrong depth, which only the prior can tell.
     sigmas = np.where(residual > 0, np.float32(_NEARER_SIGMAS), np.float32(_FARTHER_SIGMAS))

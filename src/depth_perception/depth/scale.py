@@ -29,6 +29,7 @@ _USUAL_RESIDUAL = 0.07  # Of a prior that has not been compared with anything me
 _LEAST_RESIDUAL = 0.04
 _PITCH_RAD = 0.01
 _ODOMETRY_SIGMAS = 1.5
+_LEAST_TRACK_RATIO = 0.75  # Of a track's depth to the prior's
 # The share of the ground's bias that one comparison removes, and how often the LiDAR makes one.
 _LIDAR_RATE, _TRACKS_RATE, _COMPARE_S = 0.5, 0.02, 0.3
 
@@ -104,7 +105,7 @@ class Scale:
     def _by_camera(
         self, mount: Mount, view: View, tracked: Tracked | None, prior: Floats, kind: str
     ) -> Scaled | None:
-        if measured := _fit(tracked.cue() if tracked else None, prior):
+        if measured := _fit_tracks(tracked, prior):
             self._residual += (measured.fit.residual - self._residual) / 2
             # A prior that fits badly is scaled badly, however good the anchors are.
             measured = replace(measured, error=hypot(measured.error, measured.fit.residual / 2))
@@ -166,6 +167,17 @@ def _fit(cue: Cue | None, prior: Floats) -> _Fitted | None:
     at_anchors = prior[cue.anchors.row, cue.anchors.column]
     fit = fit_inverse_depth(at_anchors, cue.anchors.depth_m, cue.anchors.sigma_m)
     return _Fitted(cue.source, fit, cue.error, at_anchors) if fit else None
+
+
+def _fit_tracks(tracked: Tracked | None, prior: Floats) -> _Fitted | None:
+    """Where nothing shows, tracks take the depth of a nearer outline, which would shift the fit."""
+    cue = tracked.cue() if tracked else None
+    if not cue or not (rough := _fit(cue, prior)):
+        return None
+    anchors = cue.anchors
+    keep = rough.fit(rough.prior) * anchors.depth_m > _LEAST_TRACK_RATIO
+    fields = (anchors.column, anchors.row, anchors.depth_m, anchors.sigma_m)
+    return _fit(replace(cue, anchors=Anchors(*(each[keep] for each in fields))), prior)
 
 
 def _blend(fits: list[_Fitted]) -> tuple[Fit, float, float]:

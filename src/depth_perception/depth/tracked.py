@@ -12,9 +12,10 @@ from depth_perception.depth.semiglobal import Choice
 
 TRACKS = "tracks"
 _SAME_SURFACE = 0.1  # In log depth
-_LEAST_ERROR, _GOOD_ERROR, _WORST_ERROR, _LOST_ERROR = 0.055, 0.25, 0.35, 10
+_LEAST_ERROR, _GOOD_ERROR, _WORST_ERROR, _LOST_ERROR = 0.05, 0.25, 0.35, 10
 _GOOD_SHARES, _KEPT_ERRORS = (0.25, 0.4, 0.5), (0.15, 0.3, 1.5)
-_SPREAD, _CHANGE = 0.3, 0.65  # The error that a unit of each stands for
+_SPREAD, _CHANGE, _FAINT = 0.3, 0.65, 2.0  # The error that a unit of each stands for
+_PLAIN = 0.3  # Fainter nodes, such as the sky's, could not have matched well.
 _CLUTTER_GAIN = 1.5
 _STANDS_OUT, _THIN_DOUBT = 0.55, 0.28
 
@@ -39,10 +40,11 @@ class Tracked:
         # On a plain surface every plane fits, and the depth is that of whatever is beside it.
         faint = 1 / (1 + np.maximum(_mean(choice.lead, 5), 0))
         error = _LEAST_ERROR + _SPREAD * (choice.spread + _mean(choice.spread, 7))
-        error += _CHANGE * _mean(change, 3) + faint**2
+        error += _CHANGE * _mean(change, 3) + _FAINT * faint**2
         # A poor match among good ones marks a hard place. Where most are poor, as after a long
         # gap between images, they say nothing of the scene.
-        kept = error < np.interp((error < _GOOD_ERROR).mean(), _GOOD_SHARES, _KEPT_ERRORS)
+        good = np.count_nonzero(error < _GOOD_ERROR) / (1 + np.count_nonzero(faint < _PLAIN))
+        kept = error < np.interp(good, _GOOD_SHARES, _KEPT_ERRORS)
         error[~kept] = _LOST_ERROR
         bumps = np.minimum(np.abs(log_inverse - _mean(log_inverse, 5)), _SAME_SURFACE) * kept
         behind = cv2.dilate(log_inverse, np.ones((3, 3), np.uint8)) - log_inverse
