@@ -176,8 +176,10 @@ def _fit_tracks(tracked: Tracked | None, prior: Floats) -> _Fitted | None:
         return None
     anchors = cue.anchors
     keep = rough.fit(rough.prior) * anchors.depth_m > _LEAST_TRACK_RATIO
-    fields = (anchors.column, anchors.row, anchors.depth_m, anchors.sigma_m)
-    return _fit(replace(cue, anchors=Anchors(*(each[keep] for each in fields))), prior)
+    kept = Anchors(
+        anchors.column[keep], anchors.row[keep], anchors.depth_m[keep], anchors.sigma_m[keep]
+    )
+    return _fit(replace(cue, anchors=kept), prior)
 
 
 def _blend(fits: list[_Fitted]) -> tuple[Fit, float, float]:
