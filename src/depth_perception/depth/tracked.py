@@ -50,6 +50,8 @@ class Tracked:
         behind = cv2.dilate(log_inverse, np.ones((3, 3), np.uint8)) - log_inverse
         thin = kept & (change + faint + 0.6 * (choice.spread + behind) < _THIN_DOUBT)
         thin &= log_inverse - _mean(log_inverse, 9) > _STANDS_OUT
+        # Not the rim of something broad, which matching widens where the background is plain.
+        thin &= cv2.morphologyEx(log_inverse, cv2.MORPH_TOPHAT, np.ones((9, 9), "u1")) > _STANDS_OUT
         return cls(step, log_inverse, error, _CLUTTER_GAIN * _mean(bumps, 9), thin, scale_error)
 
     @property
