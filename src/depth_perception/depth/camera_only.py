@@ -23,6 +23,7 @@ _TAIL_MEDIANS, _FAITHFUL = 20, 0.025
 _TELLING_ERROR = 0.3
 # Too near is the safer mistake, so it takes more to overrule a track that is nearer than the prior.
 _FARTHER_SIGMAS, _NEARER_SIGMAS = 1.3, 2.0
+_MOST_EXCUSED = 0.15
 _DISAGREEMENT = 2.0
 _THIN_ERROR = 0.08
 _NO_ANCHORS = Anchors(*np.empty((2, 0), np.int32), *np.empty((2, 0), np.float32))
@@ -71,7 +72,9 @@ def _weigh(tracked: Tracked, log_prior: Floats, prior_error: float) -> tuple[Flo
     usual, variance = max(prior_error, _TAIL_ERROR * tail) ** 2, tracked.error**2
     # What moves is triangulated to a wrong depth, which only the prior can tell.
     sigmas = np.where(residual > 0, np.float32(_NEARER_SIGMAS), np.float32(_FARTHER_SIGMAS))
-    surprise = (residual / sigmas) ** 2 / (variance + (usual + (_TAIL_SLACK * tail) ** 2))
+    # Its tracks are also unsteady, which must not make their disagreement pass for noise.
+    excused = np.minimum(variance, _MOST_EXCUSED**2)
+    surprise = (residual / sigmas) ** 2 / (excused + (usual + (_TAIL_SLACK * tail) ** 2))
     standing = 1 / (1 + surprise**2)
     trust = standing * usual / (usual + variance)
     offset = _around(residual, trust, 0)
