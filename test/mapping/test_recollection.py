@@ -76,6 +76,19 @@ def test_a_rock_counts_wherever_the_vehicle_may_have_rolled_to():
     assert yard.drive(2).latest.stop
 
 
+@pytest.mark.parametrize("back_s", [2, 7200])
+@pytest.mark.parametrize(("rocks", "stop"), [([], False), ([box((18, 19), (0, 1), (0, 1))], True)])
+def test_maps_that_seem_older_than_the_last_do_not_move_it_backwards(back_s, rocks, stop):
+    """So they seem when the node's clock has jumped while they were being made."""
+    yard = Advised(*rocks)
+    yard.speed_mps = 3
+    yard.drive(1, 1.0).boxes.clear()
+    yard.speed_mps = 0
+    yard.jump()
+    yard.stamp_ns -= back_s * 10**9
+    assert yard.drive(3).latest.stop == stop
+
+
 def test_it_gets_on_though_the_maps_begin_anew_every_few_metres():
     yard = Advised()
     for yard.epoch in range(10**9, 12 * 10**9, 10**9):

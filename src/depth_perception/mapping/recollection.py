@@ -72,6 +72,8 @@ class Recollection:
             return told[None]
         body, twist = self._config.vehicle, before.vehicle.twist
         unbraked_s = self._config.planner.stale_s + body.reaction_s
+        if elapsed_s < 0:  # A clock has jumped, so any time may have passed.
+            elapsed_s = np.inf
         if elapsed_s <= unbraked_s / 2:
             return _coasted(twist, elapsed_s)[None]
         # It has been advised to stop. Whoever drives on regardless is watching the way.
