@@ -5,6 +5,13 @@ import pytest
 
 from depth_perception.simulation.drive import Drive
 from depth_perception.simulation.record import record
+from depth_perception.tuning import tune_process
+
+
+def pytest_configure():
+    """Tests run side by side, where the idle threads of one would spin on the other's core."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    tune_process()
 
 
 @pytest.fixture(scope="session")
