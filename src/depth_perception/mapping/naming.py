@@ -104,8 +104,10 @@ class Naming:
         strides = np.zeros(256, np.uint8)
         for kind, stride_m in _STRIDES_M.items():
             strides[self.legend.any_of(kind)] = math.ceil(stride_m / self._window.cell_m)
-        if not self._in_use or not len(known := movers.find(state, solid, strides)):
+        if not self._in_use:
             return solid
+        # Even with no mover, or the first to come would stop the maps while the kernels compile.
+        known = movers.find(state, solid, strides)
         named = movers.within_a_stride(state, marks.shape, known, strides, now_s)
         struck, risen = movers.follow(state, marks, named, hits, strides)
         filled = movers.fill(state, marks, struck, sensor, now_s)
