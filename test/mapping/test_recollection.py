@@ -76,6 +76,21 @@ def test_a_rock_counts_wherever_the_vehicle_may_have_rolled_to():
     assert yard.drive(2).latest.stop
 
 
+@pytest.mark.parametrize(
+    ("speed_mps", "rolled_m", "told_m"),
+    [(3, 3, (3, 2.5, 0)), (3, 3, (-2, 0, 0)), (1, 1.2, (0, 0, 0))],
+    ids=["aside", "backwards", "where it left off"],
+)
+def test_odometry_that_returns_in_a_wrong_place_is_not_believed(speed_mps, rolled_m, told_m):
+    yard = Advised(box((17.7 + rolled_m, 18 + rolled_m), (0, 0.3), (0, 0.35)))
+    yard.speed_mps = speed_mps
+    yard.drive(1)
+    yard.x_m, yard.speed_mps = yard.x_m + rolled_m, 0
+    yard.lose_the_pose()
+    yard.shift_m = np.subtract(told_m, (rolled_m, 0, 0))
+    assert yard.drive(2).latest.clear_m < 1.2  # The rock is 1 m from the bumper.
+
+
 @pytest.mark.parametrize("back_s", [2, 7200])
 @pytest.mark.parametrize(("rocks", "stop"), [([], False), ([box((18, 19), (0, 1), (0, 1))], True)])
 def test_maps_that_seem_older_than_the_last_do_not_move_it_backwards(back_s, rocks, stop):

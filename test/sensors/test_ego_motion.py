@@ -1,5 +1,6 @@
 """A pose source that stops, jumps, slides or is upside down."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -89,6 +90,33 @@ def test_a_jump_in_the_odometry_starts_new_maps_and_is_no_speed(source, jump):
     assert [len(list(run)) for _, run in groupby(poses, lambda each: each.epoch)] == [10, 10]
     assert all(each.twist[0] == pytest.approx(8, abs=1) for each in poses[1:])
     assert "leapt" in problems.causes["odometry jumped"]
+
+
+@pytest.mark.parametrize("tick", [49, 50, 51])
+def test_one_wild_pose_is_no_motion_within_any_map(tick):
+    def place(time_s):
+        return yawed(0, 8 * time_s, 3.0 * (round(50 * time_s) == tick))
+
+    poses, problems = poses_of(lidar_drive(place))
+    for _, run in groupby(poses, lambda each: each.epoch):
+        assert np.ptp([each.link.parent_from_child[1, 3] for each in run]) == 0
+    assert len(poses) >= 19 and "odometry jumped" in problems.counts
+
+
+def test_odometry_that_goes_on_at_another_speed_after_a_jump_is_soon_believed():
+    poses, _ = poses_of(lidar_drive(lambda time_s: yawed(0, 50 * max(time_s - 0.5, 0))))
+    assert len({each.epoch for each in poses[-10:]}) == 1
+    assert poses[-1].twist[0] == pytest.approx(50)
+
+
+def test_a_jump_that_is_dated_in_the_future_ends_when_the_clock_is_put_right():
+    def misdated(sample):
+        wrong = isinstance(sample, Transform) and 101 < sample.stamp_ns / 1e9 < 102
+        return replace(sample, stamp_ns=sample.stamp_ns + 600 * SECOND_NS * wrong)
+
+    samples = lidar_drive(lambda time_s: yawed(0, 0, 30.0 * (time_s <= 1)), frames=50)
+    poses, _ = poses_of(map(misdated, samples))
+    assert [(each.source, each.link.stamp_ns) for each in poses[-1:]] == [("tf", 104_900_000_000)]
 
 
 @pytest.mark.parametrize(("resumes_m", "epochs"), [(0.0, 2), (9.0, 1), (16.0, 1), (30.0, 2)])

@@ -79,11 +79,13 @@ class Recollection:
         # It has been advised to stop. Whoever drives on regardless is watching the way.
         speed_mps = float(np.linalg.norm(twist[:3]))
         longest_s = min(elapsed_s, unbraked_s + speed_mps / body.braking_mps2 / 2)
-        way_m = np.linalg.norm(told[:3, 3])
+        way_m, turned_rad = np.linalg.norm([told[:3, 3], poses.rotation_vector(told)], axis=1)
+        astray_m = np.linalg.norm(told[:3, 3] - way_m * twist[:3] / (speed_mps + 1e-9))
         if (
             before.frame == after.frame
-            and speed_mps * unbraked_s / 4 - _SLACK_M <= way_m <= speed_mps * longest_s + _SLACK_M
-            and np.linalg.norm(poses.rotation_vector(told)) <= _SLACK_RAD + _TIGHTEST_PER_M * way_m
+            and speed_mps * unbraked_s / 4 <= way_m <= speed_mps * longest_s + _SLACK_M
+            and turned_rad <= _SLACK_RAD + _TIGHTEST_PER_M * way_m
+            and astray_m <= _SLACK_M + way_m * turned_rad
         ):
             return told[None]  # The odometry has only been silent.
         return np.array([_coasted(twist, share * longest_s) for share in _SHARES])

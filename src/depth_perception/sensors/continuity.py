@@ -1,7 +1,7 @@
 """Jumps in somebody else's odometry, as when its filter relocalises or its node restarts."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,17 +30,28 @@ class Continuity:
 
     def __init__(self) -> None:
         self._recent: dict[tuple[str, str], deque[Transform]] = {}
+        # Just after a leap: poses that stand for the past, one for each likely velocity
+        self._pasts: dict[tuple[str, str], list[Transform]] = {}
         self._ahead: deque[Jump] = deque(maxlen=100)
         self._since_ns: int | None = None
 
     def add(self, link: Transform) -> None:
-        recent = self._recent.setdefault((link.parent, link.child), deque())
+        key = link.parent, link.child
+        recent = self._recent.setdefault(key, deque())
         if recent and link.stamp_ns <= recent[-1].stamp_ns:
             if link.stamp_ns < recent[0].stamp_ns - SECOND_NS:
                 recent.clear()
+                self._pasts.pop(key, None)
+                for n, jump in enumerate(list(self._ahead)):  # Or it might never be passed.
+                    self._ahead[n] = replace(jump, after_ns=min(jump.after_ns, link.stamp_ns))
             return
-        if len(recent) > 1 and (text := _leap(recent[0], recent[-1], link)):
-            self._ahead.append(Jump(recent[-1].stamp_ns, link.stamp_ns, text))
+        has_leapt = key in self._pasts
+        pasts = self._pasts.pop(key, [recent[0]] if len(recent) > 1 else [])
+        if (texts := [_leap(past, recent[-1], link) for past in pasts]) and all(texts):
+            last = recent[-1]
+            self._ahead.append(Jump(last.stamp_ns, link.stamp_ns, texts[0]))
+            # It may leap straight back. If it seems to leap on and on, its velocity has changed.
+            self._pasts[key] = [_carried(pasts[0], last, link), *([last] if has_leapt else [])]
             recent.clear()
         recent.append(link)
         while len(recent) > 2 and recent[1].stamp_ns <= link.stamp_ns - _BASELINE_NS:
@@ -58,6 +69,13 @@ class Continuity:
         early = self._since_ns is not None and stamp_ns < self._since_ns
         if early or (self._ahead and stamp_ns > self._ahead[0].before_ns):
             raise JumpError("the odometry jumped while it was being measured")
+
+
+def _carried(first: Transform, last: Transform, new: Transform) -> Transform:
+    """The pose that is to `new` as `first` is to `last`."""
+    pose = new.parent_from_child @ invert(last.parent_from_child) @ first.parent_from_child
+    stamp_ns = new.stamp_ns - (last.stamp_ns - first.stamp_ns)
+    return replace(new, stamp_ns=stamp_ns, parent_from_child=pose)
 
 
 def _leap(first: Transform, last: Transform, new: Transform) -> str:

@@ -11,6 +11,8 @@ from depth_perception.geometry.poses import from_quaternion
 from depth_perception.geometry.transforms import Transform
 from depth_perception.sensors.headers import frame_name, stamp_ns
 
+_FURTHEST_M = 1e9
+
 
 @dataclass(frozen=True)
 class Odometry:
@@ -68,7 +70,7 @@ def _xyzw(rotation: Any) -> Floats:
 def _link(message: Any, position: Any, rotation: Any, static: bool) -> Transform:
     parent, child = frame_name(message.header.frame_id), frame_name(message.child_frame_id)
     position_m, xyzw = xyz(position), _xyzw(rotation)
-    if not (np.isfinite(position_m).all() and 0.5 < np.linalg.norm(xyzw) < 2):
+    if not (np.abs(position_m).max() < _FURTHEST_M and 0.5 < np.linalg.norm(xyzw) < 2):
         raise BadMessageError(f"the pose of '{child}' in '{parent}' is not a valid pose")
     pose = from_quaternion(xyzw, position_m)
     return Transform(stamp_ns(message.header), parent, child, pose, static)
