@@ -227,3 +227,9 @@ def test_a_blind_zone_that_keeps_it_from_moving_off_is_named(void_m):
     yard = Yard(void=(0, void_m)).drive(1)
     told = "planner.blind_start_m" in str(yard.pipeline.problems.notices)
     assert told == yard.advice().stop == bool(void_m)
+
+
+def test_a_speed_that_is_no_number_means_stop():
+    with np.errstate(all="ignore"):
+        advice = under_way().advice(twist=np.full(6, np.nan))
+    assert advice.stop

@@ -118,7 +118,7 @@ def _fastest(
     gained = GRAVITY_M_S2 * descent_m - body.braking_mps2 * np.maximum(braked_m, 0)
     # A driver holds a speed against the slope; only the stop is planned as if coasting into it.
     gained[:, :-1] = np.minimum(gained[:, :-1], 0)
-    too_fast = speeds_mps**2 + 2 * gained > limits_mps**2 + 1e-9
+    too_fast = ~(speeds_mps**2 + 2 * gained <= limits_mps**2 + 1e-9)  # NaN is too fast.
     if not too_fast.any():
         return body.max_speed_mps, None
     first = int(too_fast.any(axis=1).argmax())

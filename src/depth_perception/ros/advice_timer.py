@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from math import isinf
 from time import monotonic_ns
 
@@ -24,7 +25,7 @@ class AdviceTimer:
         self._adviser, self._stale_s = Adviser(pipeline.config), pipeline.config.planner.stale_s
         self._path = PathInput(node, pipeline.config.planner.path_topic, pipeline.problems)
         self._lags_ns: deque[int] = deque(maxlen=6)
-        self._late_ns = 0
+        self._late_ns, self._on_own_clock = 0, False
         self.fault = self.warning = ""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(ADVICE_PERIOD_NS / SECOND_NS, self._advise, clock=steady)
@@ -33,10 +34,17 @@ class AdviceTimer:
         """Maps are already as old as the sensors and the stages took to deliver them."""
         lag_ns = self._node.get_clock().now().nanoseconds - hazards.stamp_ns
         self._lags_ns.append(lag_ns)
-        if not 0 <= lag_ns < _OTHER_CLOCK_NS:  # Then only a lag that is unusual can be told.
+        has_grown = self._on_own_clock and 0 <= lag_ns < self._late_ns + SECOND_NS
+        self._on_own_clock = has_grown or 0 <= lag_ns < _OTHER_CLOCK_NS
+        if not self._on_own_clock:  # Then only a lag that is unusual can be told.
             lag_ns -= min(self._lags_ns)
         self._late_ns = lag_ns
         self._adviser.add(hazards, monotonic_ns() - lag_ns)
+
+    def aged(self, hazards: Hazards) -> Hazards:
+        """The maps that were last `put`; no longer `current` if they came too late."""
+        late = replace(hazards, fresh_ns=hazards.fresh_ns - self._late_ns)
+        return hazards if late.current else late
 
     def _advise(self) -> None:
         path_m = self._path.points_m(self._adviser.frame)

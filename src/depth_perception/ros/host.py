@@ -136,6 +136,8 @@ class Host:
 
     def _publish(self, result: object) -> None:
         self._hand(result)
+        if isinstance(result, Hazards) and self._advice and not self._lock_step:
+            result = self._advice.aged(result)
         self._ports.publish(result)
 
     def _hand(self, result: object) -> None:
