@@ -100,7 +100,7 @@ class Player:
         return last.received[list(last.input_topics).index(topic)]
 
     def play(self, frames, rate_hz, step_m=0.0, until=lambda: False):
-        """With `step_m`, it stays on the first frame and drives on by that much each time."""
+        """With `step_m`, it alternates two frames and drives on by that much each time."""
         self.counts.clear()
         del self.ages_s[:], self.statuses[:]
         start_s = monotonic()
@@ -114,7 +114,7 @@ class Player:
             link = Transform(now_ns, "odom", "base_link", place)
             self._moving.publish(serialize(standard.transforms([link])))
             for role, publisher in self._sensors.items():
-                message = self._messages[role][round(swing)]
+                message = self._messages[role][number % 2 if step_m else round(swing)]
                 message.header = standard.header(now_ns, message.header.frame_id)
                 publisher.publish(serialize(message))
             self._spin(start_s + (number + 1) / rate_hz)

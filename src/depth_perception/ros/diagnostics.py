@@ -9,11 +9,12 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from depth_perception.sensors.problems import Problems
+from depth_perception.sensors.repeats import LIDAR_FROZEN
 
 _log = logging.getLogger(__name__)
 _LINGER_S = 2.0  # How long a problem is shown after it last happened.
 _LASTING_S = 3.0  # Shorter faults are usual while everything starts.
-_GRAVE = {"clock gap", "stamps of zero", "odometry jumped", "maps reset"}  # Among the problems
+_GRAVE = {"clock gap", "stamps of zero", "odometry jumped", "maps reset", LIDAR_FROZEN}
 
 
 class Diagnostics:
