@@ -81,6 +81,11 @@ class Frames(Section):
         "", description="Each LiDAR's own frame, for clouds sent in another; empty goes by names"
     )
 
+    @field_validator("odom", "base", mode="before")
+    @classmethod
+    def _as_in_messages(cls, value: object) -> object:
+        return value.strip().lstrip("/") if isinstance(value, str) else value
+
     @field_validator("static", "lidar", mode="before")
     @classmethod
     def _as_text(cls, value: object) -> object:

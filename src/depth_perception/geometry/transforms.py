@@ -55,6 +55,8 @@ class Track:
     def at(self, stamp_ns: int) -> Floats:
         """Interpolated, or carried on at constant velocity for a moment beyond either end."""
         stamps = self._stamps_ns
+        if not stamps:
+            raise NoTransformError(f"{self._name} has given no pose yet")
         last = len(stamps) - 1
         after = bisect_left(stamps, stamp_ns)
         before = after - 1

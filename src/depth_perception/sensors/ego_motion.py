@@ -21,9 +21,10 @@ from depth_perception.sensors.continuity import Continuity, JumpError
 from depth_perception.sensors.gravity import Gravity, levelling
 from depth_perception.sensors.lidar_odometry import LEAST_POINTS, GapError, LidarOdometry
 from depth_perception.sensors.problems import Problems
-from depth_perception.sensors.upright import require_upright
+from depth_perception.sensors.upright import require_right_way_up, require_upright
 
 LEVEL_FRAME = "level"
+_WORLDS = ("odom", "map", "world", "earth")
 _TWIST_NS = SECOND_NS // 10
 _UNTIL = "until there is a pose, maps hold one frame"
 _SLIDES = (
@@ -66,6 +67,7 @@ class EgoMotion:
         self._frame = LEVEL_FRAME
         self._base = self._frames.base
         self._upright: str | None = None  # The frame that has been found to have z up
+        self._imu_agrees = False
         self._twist: Floats = np.zeros(6)
         self.restart()
 
@@ -97,18 +99,17 @@ class EgoMotion:
         if self.source == "odometry":
             self._continuity.add(link)
 
-    def choose(self, sensor: str, *, has_lidar: bool, patient: bool) -> bool:
+    def choose(self, sensor: str, camera: str | None, *, has_lidar: bool, patient: bool) -> bool:
         """Settle on the best source for the rig that carries the frame `sensor`.
 
         False if there is none yet. While `patient`, a better source may still appear.
         """
-        tree, base, odom = self._transforms, self._frames.base, self._frames.odom
-        self._base = base if tree.connected(base, sensor) else tree.body(sensor)[0]
-        self._root, moves_in = tree.body(self._base)
-        while moves_in and moves_in.startswith("base_"):  # Such as base_footprint, sent on /tf.
-            self._root, moves_in = tree.body(moves_in)
+        tree, odom = self._transforms, self._frames.odom
+        moves_in = self._find_body(sensor, camera)
+        pinned = tree.body(odom)[0] == self._root and odom in tree  # By static links alone
+        by_tf = odom if tree.connected(odom, self._base) else moves_in
         frames = {
-            "tf": odom if tree.connected(odom, self._base) else moves_in,
+            "tf": None if pinned and self._topic and self._wanted == AUTO else by_tf,
             "odometry": self._topic and (self._topic[0].parent or odom),
             "lidar": odom if has_lidar else None,
             "none": LEVEL_FRAME,
@@ -132,7 +133,31 @@ class EgoMotion:
         if self.source and (source, frame) != (self.source, self._frame):
             self._new_epoch()
         self.source, self._frame = source, str(frame)
+        if pinned and source == "tf" and self._wanted == AUTO:
+            self._problems.notice(
+                "the vehicle is taken to stand still",
+                f"its link to '{odom}' is static; if it moves, set motion.source to lidar",
+            )
         return True
+
+    def _find_body(self, sensor: str, camera: str | None) -> str | None:
+        """Settle on the vehicle's frames, and give the frame that it moves in on /tf."""
+        tree, base = self._transforms, self._frames.base
+
+        def lacks_camera(frame: str) -> bool:
+            above = tree.ancestors(camera) if camera and tree.connected(frame, camera) else [frame]
+            return frame not in above
+
+        self._base = base if tree.connected(base, sensor) else tree.body(sensor)[0]
+        self._root, moves_in = tree.body(self._base)
+        # Links within the vehicle may be sent on /tf too: base_footprint, or a sensor's mount.
+        while moves_in and not moves_in.endswith((self._frames.odom, *_WORLDS)):
+            if not (moves_in.startswith("base_") or lacks_camera(self._root)):
+                break
+            self._root, moves_in = tree.body(moves_in)
+        if self._base != base and lacks_camera(self._base):
+            self._base = self._root
+        return moves_in
 
     def awaits(self, sensor: str, stamp_ns: int) -> bool:
         """Whether the pose of `sensor` at this time has yet to arrive."""
@@ -151,6 +176,8 @@ class EgoMotion:
         if jump := self._continuity.passed(stamp_ns):
             self._problems.add("odometry jumped", f"{jump.text}; the maps start afresh")
             self._new_epoch()
+        if self.source in ("lidar", "none") and not self._imu_agrees:
+            self._require_imu_to_agree(stamp_ns, camera)
         if self.source == "lidar" and sweep:
             self._register(sweep, camera)
         if self.source != "none":
@@ -172,6 +199,11 @@ class EgoMotion:
         except GapError as error:
             self._lose(error, stamp_ns)
             return
+        if self._lidar.gyro.failures > 2:
+            self._problems.notice(
+                "the gyroscope is not used",
+                "the LiDAR does not bear out its turns; it must be in rad/s, and mounted as stated",
+            )
         if tipped or slid != self._lidar.slides:
             self.epoch = randbits(63)
         if self._lidar.slides and not slid:
@@ -205,6 +237,15 @@ class EgoMotion:
         require_upright(self._frame, turn @ up.direction if up else None, by_body, by_camera)
         self._upright = self._frame if up else None
 
+    def _require_imu_to_agree(self, stamp_ns: int, camera: str | None) -> None:
+        """A sensor that stands in for the base frame may be mounted any way up."""
+        tree, base = self._transforms, self._base
+        if base == self._frames.base and (up := self.gravity.up(base, stamp_ns)):
+            seen = camera and tree.connected(base, camera)
+            by_camera = -tree.lookup(base, camera, stamp_ns)[:3, 1] if camera and seen else None
+            require_right_way_up(base, up.direction, by_camera)
+            self._imu_agrees = True
+
     def _silent(self, lost: _Loss) -> bool:
         if lost.source == "odometry" and self._topic:
             return (self._topic[1].end_ns or 0) < lost.stamp_ns
@@ -237,7 +278,8 @@ class EgoMotion:
         broadcast, frame, fault = None, self._frame, self._lost.cause if self._lost else ""
         if self._lidar and self._lidar.slides:
             frame, fault = LEVEL_FRAME, _SLIDES
-        if self.source != "tf" and not self._transforms.body(self._root)[1]:
+        unlinked = self._root != frame and not self._transforms.body(self._root)[1]
+        if self.source != "tf" and unlinked:
             odom_from_root = self.odom_from(self._root, stamp_ns)
             broadcast = Transform(stamp_ns, frame, self._root, odom_from_root)
         link = Transform(stamp_ns, frame, self._base, now)

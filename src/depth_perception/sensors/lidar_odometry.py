@@ -13,11 +13,11 @@ from depth_perception.geometry.transforms import SECOND_NS, NoTransformError, Tr
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.deskew import deskew, knots_ns
 from depth_perception.sensors.gravity import Readings, levelling
+from depth_perception.sensors.gyro import GyroTrial, turned_rad
 from depth_perception.sensors.landmarks import landmarks, standing
 from depth_perception.sensors.vertical import Vertical
 
 LEAST_POINTS = 100
-_GYRO_GAP_NS = SECOND_NS // 30  # A slower gyroscope misses the bumps that it is wanted for.
 _LEVELLING_S = 4.0
 _SURE_RAD = radians(0.7)
 _ASKEW_RAD = radians(1.5)
@@ -48,6 +48,7 @@ class LidarOdometry:
         heading = from_rotation_vector(np.array([0, 0, np.arctan2(start[1, 0], start[0, 0])]))
         self._odom_from_icp = pose(heading @ levelling(up), start[:3, 3])
         self._vertical = Vertical()
+        self.gyro = GyroTrial()
         self._levelled = False
         self._last_ns: int | None = None
         self._ample_until_ns = 0
@@ -67,16 +68,19 @@ class LidarOdometry:
             return False
         if last_ns is not None and now_ns - last_ns > _MOST_GAP_NS:
             raise GapError(f"the LiDAR odometry had no sweep for {(now_ns - last_ns) / 1e9:.1f} s")
-        points_m = deskew(sweep, lambda t: self._predict(now_ns, t, imu) @ base_from_lidar)
+        told_rad = turned_rad(imu, last_ns or knots[0], now_ns)
+        gyro = imu if self.gyro.believes(told_rad) else None
+        points_m = deskew(sweep, lambda t: self._predict(now_ns, t, gyro) @ base_from_lidar)
         self._count_landmarks(points_m, now_ns)
-        self._icp.last_delta = self._predict(last_ns or now_ns, now_ns, imu)
+        self._icp.last_delta = self._predict(last_ns or now_ns, now_ns, gyro)
         self._icp.register_frame(points_m.astype(np.float64), np.empty(0))
         self._last_ns = now_ns
         elapsed_s = (now_ns - (last_ns or now_ns)) / SECOND_NS
         if elapsed_s:
             step = self._icp.last_delta
             self._twist = np.array([step[:3, 3], rotation_vector(step)]) / elapsed_s
-        poses = {t: self._icp.last_pose @ self._predict(now_ns, t, imu) for t in knots}
+            self.gyro.judge(told_rad, rotation_vector(step))
+        poses = {t: self._icp.last_pose @ self._predict(now_ns, t, gyro) for t in knots}
         for stamp_ns, icp_from_base in poses.items():
             self._icp_track.add(stamp_ns, icp_from_base)
         tipped = imu is not None and elapsed_s > 0 and self._level(imu, now_ns, elapsed_s)
@@ -105,14 +109,9 @@ class LidarOdometry:
 
     def _predict(self, start_ns: int, end_ns: int, imu: Readings | None) -> Floats:
         """The base at `end_ns`, seen from where it is at `start_ns`."""
-        moved_m, turned_rad = self._twist * (end_ns - start_ns) / SECOND_NS
-        if imu and imu.turning_rad_s is not None:
-            times_s = (imu.stamps_ns - start_ns) / SECOND_NS
-            between_s = np.linspace(0, (end_ns - start_ns) / SECOND_NS, 20)
-            if np.abs(times_s - between_s[:, None]).min(axis=1).max() * SECOND_NS < _GYRO_GAP_NS:
-                rates = [np.interp(between_s, times_s, axis).mean() for axis in imu.turning_rad_s.T]
-                turned_rad = np.array(rates) * between_s[-1]
-        return pose(from_rotation_vector(turned_rad), moved_m)
+        moved_m, coasted_rad = self._twist * (end_ns - start_ns) / SECOND_NS
+        told_rad = turned_rad(imu, start_ns, end_ns)
+        return pose(from_rotation_vector(coasted_rad if told_rad is None else told_rad), moved_m)
 
     def _level(self, imu: Readings, now_ns: int, elapsed_s: float) -> bool:
         """Turn the frame about the vehicle: at once if it began askew, and otherwise slowly."""
@@ -137,6 +136,8 @@ class LidarOdometry:
         if imu.up is not None and len(recent):
             nearest = np.abs(off_ns).argmin()
             return self._icp_track.at(int(imu.stamps_ns[nearest]))[:3, :3] @ imu.up[nearest], 0.0
+        if imu.force_g is None:
+            return None
         for index, stamp_ns in zip(recent, imu.stamps_ns[recent].tolist(), strict=True):
             if self._vertical.end_ns < stamp_ns <= now_ns:
                 rotation = self._icp_track.at(stamp_ns)[:3, :3]

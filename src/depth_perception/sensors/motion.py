@@ -24,7 +24,7 @@ class Imu:
     stamp_ns: int
     frame: str
     force: Floats  # (3,) what the accelerometer reads, in m/s^2 or in g: upwards when at rest
-    up: Floats | None  # (3,) by the IMU's own attitude filter, if it has one
+    up: Floats | None  # (3,) the z of its attitude filter's world, if it has one; down in NED
     turning_rad_s: Floats | None = None  # (3,)
 
 
@@ -51,8 +51,6 @@ def decode_imu(message: Any) -> Imu:
         and abs(np.linalg.norm(attitude) - 1) < 0.01
     )
     up = from_quaternion(attitude)[2, :3] if filtered else None
-    if up is not None and up @ force < 0:  # Its world has z down.
-        up = -up
     turning = xyz(message.angular_velocity)
     measured = message.angular_velocity_covariance[0] != -1 and 0 < np.abs(turning).max() < np.inf
     frame = frame_name(message.header.frame_id)

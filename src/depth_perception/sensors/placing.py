@@ -77,7 +77,8 @@ class Placer:
         frame = sample.frame if isinstance(sample, Picture) else self._origins.carrier(sample.frame)
         # A cloud that stands still in the world says nothing of the vehicle's motion.
         has_lidar = self._sweep is not None and lidar == self._sweep.frame
-        if not motion.choose(lidar or frame, has_lidar=has_lidar, patient=patient):
+        camera = self._origins.camera
+        if not motion.choose(lidar or frame, camera, has_lidar=has_lidar, patient=patient):
             return True
         if isinstance(sample, Sweep) and motion.source == "lidar" and self._overtakes(sample):
             return True

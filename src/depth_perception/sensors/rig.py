@@ -13,10 +13,10 @@ from depth_perception.geometry.transforms import (
     TransformBuffer,
 )
 from depth_perception.sensors.broadcasts import Broadcasts
-from depth_perception.sensors.calibration import static_links
 from depth_perception.sensors.clocks import Clocks, pose_series
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.ego_motion import EgoMotion, Pose
+from depth_perception.sensors.frame_settings import FrameSettings
 from depth_perception.sensors.images import Picture
 from depth_perception.sensors.motion import Imu, Odometry
 from depth_perception.sensors.pairing import PATIENCE_NS
@@ -36,8 +36,8 @@ class Rig:
     def __init__(self, config: Config, problems: Problems) -> None:
         self._config, self._problems = config, problems
         self._transforms = tree = TransformBuffer()
-        self._given = static_links(config.frames.static)
-        for link in self._given.values():
+        self._given = FrameSettings(config.frames, problems)
+        for link in self._given.links.values():
             tree.add(link)
         self._motion = EgoMotion(config, tree, problems)
         self._placer = Placer(config, tree, self._motion, problems)
@@ -49,12 +49,15 @@ class Rig:
     def add(self, sample: Sample | None) -> list[Placed]:
         """None ends a recording: nothing waits any longer."""
         timed: list[Timed] = []
+        if sample is not None and not isinstance(sample, Lens):
+            self._given.meet(sample)
         match sample:
             case None:
+                self._given.name_unmet()
                 timed = self._stamps.end()
             case Lens():
                 self._placer.lens = sample
-            case Transform() if sample.child in self._given:
+            case Transform() if sample.child in self._given.links:
                 pass
             case Transform(static=True):
                 self._motion.add_transform(sample)

@@ -1,4 +1,4 @@
-"""Whether the poses' fixed frame has z up, as the maps need."""
+"""Whether the maps' frame would have z up, as they need."""
 
 import re
 
@@ -7,6 +7,15 @@ from depth_perception.geometry.transforms import NoTransformError
 
 _DOWN = -0.5
 _NED_NAME = re.compile("(^|[_/])(ned|frd)($|[_/])", re.IGNORECASE)
+
+
+def require_right_way_up(base: str, gravity: Floats, camera: Floats | None) -> None:
+    """Each vector is up in `base`, going by the IMU and the image."""
+    if gravity[2] < _DOWN and (camera is None or camera[2] >= _DOWN):
+        raise NoTransformError(
+            f"the IMU says that '{base}' is upside down; check its transform and the sign of its "
+            "acceleration, or set topics.imu to none"
+        )
 
 
 def require_upright(
