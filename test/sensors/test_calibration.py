@@ -9,6 +9,7 @@ from depth_perception.geometry.transforms import Transform
 from depth_perception.recordings.reader import Bag
 from depth_perception.sensors.calibration import camera_info, static_links
 from depth_perception.sensors.frames import Frame
+from depth_perception.sensors.images import decode_lens
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.rig import Rig
 
@@ -76,6 +77,13 @@ def test_a_calibration_file_is_read_as_other_tools_save_it(tmp_path, text):
         -0.2,
         0.01,
     )
+
+
+def test_a_file_keeps_its_region_and_opencvs_fisheye(tmp_path):
+    region = "roi: {x_offset: 60, y_offset: 0, width: 200, height: 200, do_rectify: false}\n"
+    (tmp_path / "front.yaml").write_text(f"{OPENCV}fisheye_model: 1\n{region}")
+    lens = decode_lens(camera_info(str(tmp_path / "front.yaml")), rectified=False)
+    assert lens.fisheye and lens.raw == Camera(200, 200, 191, 192, 100, 100)
 
 
 def test_a_calibration_file_without_its_matrix_is_named(mine_bag, tmp_path):

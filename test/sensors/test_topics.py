@@ -43,3 +43,23 @@ def test_a_named_camera_brings_its_own_calibration():
     assert topics["image"] == "/rear/image_raw/compressed"
     assert topics["camera_info"] == "/rear/camera_info"
     assert "lidar" not in topics
+
+
+def test_a_zstd_copy_is_no_second_camera():
+    assert chosen(RIG | {"/front/image_raw/zstd": "CompressedImage"}) == chosen(RIG)
+
+
+@pytest.mark.parametrize(
+    ("image", "info", "used"),
+    [
+        ("/stereo/left/image_raw", "/stereo/right/camera_info", False),
+        ("/camera/color/image_raw", "/camera/depth/camera_info", False),
+        ("/sensors/cam0/image", "/calibration/cam0/camera_info", True),
+        ("/image_raw/compressed", "/camera/camera_info", True),
+        ("/camera/rect/image", "/camera_info", True),
+    ],
+)
+def test_another_cameras_calibration_is_used_only_if_it_is_named(image, info, used):
+    topics = {image: "Image", info: "CameraInfo"}
+    assert ("camera_info" in chosen(topics)) == used
+    assert chosen(topics, camera_info=info)["camera_info"] == info

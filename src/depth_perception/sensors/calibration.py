@@ -23,15 +23,18 @@ _ECHOED = {
     "projection_matrix": "p",
     "distortion_coefficients": "d",
 }
+_REGION = ("x_offset", "y_offset", "width", "height")
 
 
 @cache
 def camera_info(path: str) -> Any:
     """A calibration file, with the attributes of a CameraInfo."""
     file = {str(name).lower(): value for name, value in read_yaml(Path(path)).items()}
+    if isinstance(roi := file.get("roi"), dict):
+        file |= {f"roi.{name}": value for name, value in roi.items()}
 
     def numbers(name: str, shape: tuple[int, ...], default: object = None) -> Any:
-        value = file.get(name, file.get(_ECHOED[name], default))
+        value = file.get(name, file.get(_ECHOED.get(name, name), default))
         try:
             data = value["data"] if isinstance(value, dict) else value
             array = np.array(data, float).reshape(shape)
@@ -49,10 +52,10 @@ def camera_info(path: str) -> Any:
         k=numbers("camera_matrix", (9,)),
         p=numbers("projection_matrix", (12,), [0] * 12),
         d=numbers("distortion_coefficients", (-1,)),
-        distortion_model=file.get("distortion_model", ""),
-        binning_x=0,
-        binning_y=0,
-        roi=SimpleNamespace(width=0, height=0),
+        distortion_model=file.get("distortion_model", "fisheye" * bool(file.get("fisheye_model"))),
+        binning_x=int(numbers("binning_x", (), 0)),
+        binning_y=int(numbers("binning_y", (), 0)),
+        roi=SimpleNamespace(**{name: int(numbers(f"roi.{name}", (), 0)) for name in _REGION}),
     )
     try:
         decode_lens(info, rectified=True)

@@ -117,11 +117,13 @@ def likely(role: str, topics: list[str], chosen: Mapping[str, Input]) -> list[st
         return [f"/{role}"] if f"/{role}" in named else named
     if role == "image":
         topics = [t for t in topics if not set(t.split("/")) & set(_NOT_A_PICTURE)]
+        topics = [t for t in topics if not t.endswith("/zstd")] or topics
         return [t for t in topics if not (t.endswith("/compressed") and t[:-11] in topics)]
     if role == "camera_info":
         if "image" not in chosen:
             return []
         folders = PurePosixPath("/", chosen["image"].topic).parents
+        topics = [t for t in topics if _may_calibrate(t, chosen["image"].topic)]
         for folder in folders:  # The nearest wins; beside the image comes before below it.
             below = [t for t in topics if PurePosixPath("/", t).is_relative_to(folder)]
             if below:
@@ -130,6 +132,13 @@ def likely(role: str, topics: list[str], chosen: Mapping[str, Input]) -> list[st
         conventional = [t for t in topics if t.endswith(("imu/data", "/odometry/filtered"))]
         return conventional or topics
     return topics
+
+
+def _may_calibrate(camera_info: str, image: str) -> bool:
+    """One in another branch, such as /stereo/right for /stereo/left, is another camera's."""
+    theirs = PurePosixPath("/", camera_info).parent
+    ours = PurePosixPath("/", image.removesuffix("/compressed")).parent
+    return ours.is_relative_to(theirs) or theirs.is_relative_to(ours) or ours.name == theirs.name
 
 
 def offset_setting(key: str) -> str | None:
