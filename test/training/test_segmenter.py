@@ -58,6 +58,7 @@ def assert_clean(path):
     [
         ("train/{}.png", "trainannot/{}.png"),
         ("train/{}.png", "train_labels/{}_L.png"),
+        ("images/{}_L.png", "labels/{}_L.png"),
         ("{}.JPG", "{}.png"),
         ("pit {}.png", "pit {}_mask.png"),
         ("JPEGImages/{}.jpg", "SegmentationClass/{}.png"),
@@ -112,6 +113,26 @@ def test_faults_are_named_before_training(tmp_path, name, content, message):
         path.write_text(content)
     with pytest.raises(PerceptionError, match=message):
         open_images(tmp_path, None)
+
+
+def test_a_palette_may_be_transparent_and_may_not_contradict_its_colours(tmp_path):
+    path, ids = folder(tmp_path) / "labels" / "0.png", scene(0)[1]
+    (tmp_path / "classes.yaml").write_text(CLASSES.replace("colours", "colors"))
+    ids[:5] = 255
+    paletted(ids + 1, [(0, 0, 0), *PAINT]).save(path, transparency=0)
+    images = open_images(tmp_path, None)
+    np.testing.assert_equal(images.read(images.train[0], images.names)[1], ids)
+    paletted(2 - scene(0)[1], [(91, 50, 20), *PAINT[1::-1]]).save(path)
+    with pytest.raises(PerceptionError, match="holds the colours #5b3214"):
+        open_images(tmp_path, None)
+
+
+def test_twelve_bit_images_are_as_bright_as_from_a_topic(tmp_path):
+    rgb = scene(0)[0]
+    folder(tmp_path, image="images/{}.png")
+    cv2.imwrite(str(tmp_path / "images" / "0.png"), rgb[..., ::-1].astype(np.uint16) << 4)
+    images = open_images(tmp_path, None)
+    np.testing.assert_equal(images.read(images.train[0], images.names)[0], rgb)
 
 
 def test_an_empty_folder_and_lossy_labels_are_named(tmp_path):

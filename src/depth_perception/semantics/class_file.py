@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from unicodedata import normalize
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, model_validator
 
 from depth_perception.config import describe, read_yaml
 from depth_perception.config.section import Section
@@ -48,7 +48,9 @@ _Ids = Annotated[dict[Annotated[int, Field(ge=0, lt=IDS)], Name], BeforeValidato
 
 class ClassFile(Section):
     ids: _Ids = Field(default_factory=dict)  # Several ids may share a name.
-    colours: dict[Name, _Colour] = Field(default_factory=dict)  # In label images that are RGB
+    colours: dict[Name, _Colour] = Field(  # In label images that are RGB
+        default_factory=dict, validation_alias=AliasChoices("colours", "colors")
+    )
     kinds: Kinds = Field(default_factory=dict)
 
     @property

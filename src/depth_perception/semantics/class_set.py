@@ -69,7 +69,7 @@ class ClassSet:
         self._index = np.zeros(IDS, np.uint8)
         self._known = np.arange(IDS) == 0
         self._may_guess = source == AUTO
-        self._name(written.ids)
+        self._name({UNLABELLED: NO_CLASS, **written.ids} if written.ids else {})
 
     def indices(self, ids: Integers) -> Bytes:
         """Into `names`, which grows with every id that is new."""

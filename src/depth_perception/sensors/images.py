@@ -110,13 +110,13 @@ def unpack_image(data: bytes, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray[Any]
 def _convert(message: Any) -> Bytes:
     encoding = message.encoding.lower()
     if encoding in _PLANAR:
-        return _to_rgb(pixels(message, "u1", 1, message.height * 3 // 2), _PLANAR[encoding])
+        return to_rgb(pixels(message, "u1", 1, message.height * 3 // 2), _PLANAR[encoding])
     if encoding not in _ENCODINGS:
         raise BadMessageError(
             f"image encoding '{message.encoding}' is not a colour or grey picture"
         )
     sample, channels, conversion = _ENCODINGS[encoding]
-    return _to_rgb(pixels(message, sample, channels), conversion)
+    return to_rgb(pixels(message, sample, channels), conversion)
 
 
 def _decompress(message: Any) -> Bytes:
@@ -127,13 +127,14 @@ def _decompress(message: Any) -> Bytes:
             "is not a whole JPEG or PNG"
         )
     if image.ndim == 3:
-        return _to_rgb(image, cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGB)
+        return to_rgb(image, cv2.COLOR_BGR2RGB if image.shape[2] == 3 else cv2.COLOR_BGRA2RGB)
     # A mosaic is compressed as if it were grey, so only the format text can tell.
     mosaic = re.match("bayer_(rggb|bggr|gbrg|grbg)", message.format)
-    return _to_rgb(image, _BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB)
+    return to_rgb(image, _BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB)
 
 
-def _to_rgb(image: NDArray[Any], conversion: int | None) -> Bytes:
+def to_rgb(image: NDArray[Any], conversion: int | None) -> Bytes:
+    """From 8 or 16 bits, by one of OpenCV's colour conversions."""
     if image.itemsize == 2:
         # Sensors put 10, 12 or 14 bits in 16 without saying so.
         bits = max(int(image.max()).bit_length(), 8)

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from depth_perception.arrays import Bytes, Floats, Integers
+from depth_perception.arrays import Bytes, Floats, Integers, Mask
 from depth_perception.errors import PerceptionError
 from depth_perception.recordings.array_files import read_image, reading
 from depth_perception.semantics.class_file import BUILT_IN, NO_CLASS, ClassFile, read_classes
 from depth_perception.semantics.class_set import Legend
 from depth_perception.semantics.classes import UNLABELLED
+from depth_perception.sensors.images import to_rgb
 from depth_perception.training.segmenter_folder import (
     TEST,
     TRAIN,
@@ -105,13 +106,18 @@ def _split(counts: dict[Pair, Integers]) -> tuple[list[Pair], list[Pair]]:
 
 
 def _read(pair: Pair, classes: ClassFile, names: tuple[str, ...]) -> tuple[Bytes, Bytes]:
-    rgb = np.ascontiguousarray(read_image(pair.image, cv2.IMREAD_COLOR)[..., ::-1])
+    bgr = read_image(pair.image, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if bgr.dtype.kind != "u":
+        raise PerceptionError(f"{pair.image} holds {bgr.dtype}; save it with 8 or 16 bits")
+    rgb = to_rgb(bgr, cv2.COLOR_BGR2RGB)
     with reading(pair.labels), Image.open(pair.labels) as image:
         if image.format == "JPEG":
             raise ValueError("it is a JPEG, which blurs labels; save them as PNG")
-        values, name_of, by_colour = _values(image, classes)
-        if image.mode in {"RGBA", "LA"}:
-            values[np.asarray(image.getchannel("A")) == 0] = -1
+        shown = np.ones(image.size[::-1], bool)
+        if image.mode in {"RGBA", "LA", "P"}:
+            shown = np.asarray(image.convert("RGBA").getchannel("A")) > 0
+        values, name_of, by_colour = _values(image, shown, classes)
+        values[~shown] = -1
     if values.shape != rgb.shape[:2]:
         raise PerceptionError(
             f"{pair.labels} is {values.shape[1]}x{values.shape[0]} but {pair.image.name} is "
@@ -130,19 +136,25 @@ def _read(pair: Pair, classes: ClassFile, names: tuple[str, ...]) -> tuple[Bytes
     return rgb, table[where].reshape(values.shape)
 
 
-def _values(image: Image.Image, classes: ClassFile) -> tuple[Integers, dict[int, str], bool]:
+def _values(
+    image: Image.Image, shown: Mask, classes: ClassFile
+) -> tuple[Integers, dict[int, str], bool]:
     """A number for each pixel, the class that each number means, and whether they are colours."""
     by_id = {UNLABELLED: NO_CLASS} | classes.ids
     if image.mode in {"1", "I", "I;16", "I;16B"} or (image.mode == "L" and classes.ids):
         return np.asarray(image).astype(np.int32), by_id, False
     by_colour = {int(_RGB @ colour): name for name, colour in classes.colours.items()}
-    rgb = np.asarray(image.convert("RGB"))
+    rgb = np.asarray(image.convert("RGBA"))[..., :3]
     colours = rgb @ _RGB
-    used = np.unique(colours)
+    used = np.unique(colours[shown])
     if not classes.ids or set(used.tolist()) <= set(by_colour):
         return colours, by_colour, True
     grey = not (used % _RGB.sum()).any()
     if image.mode == "P":
+        indices, first = np.unique(np.asarray(image)[shown], return_index=True)
+        named = zip(indices.tolist(), colours[shown][first].tolist(), strict=True)
+        if not grey and any(c in by_colour and by_colour[c] != by_id.get(i) for i, c in named):
+            return colours, by_colour, True  # Its indices contradict its colours.
         # Programs that shrink a PNG renumber its palette, and keep the greys that were the ids.
         shown_as_mask = used.tolist() == [0, 0xFFFFFF] and len(classes.names) == 2
         if not grey or shown_as_mask or not set((used & 255).tolist()) <= set(by_id):

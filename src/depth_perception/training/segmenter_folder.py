@@ -44,7 +44,7 @@ class _File:
         roles = [word for word in words if re.fullmatch(f"{_LABEL}|{_IMAGE}", word)]
         # The innermost folder that says so decides, and then the file's own name.
         is_label = bool(re.fullmatch(_LABEL, roles[-1]) if roles else _LABEL_ENDING.search(stem))
-        name = _IMAGE_ENDING.sub("", _LABEL_ENDING.sub("", stem) if is_label else stem)
+        name = _IMAGE_ENDING.sub("", _LABEL_ENDING.sub("", stem) if is_label or roles else stem)
         return cls(path, name, place, frozenset([*words, re.split(r"[-_. ]", stem)[-1]]), is_label)
 
     @property

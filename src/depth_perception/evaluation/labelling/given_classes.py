@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from depth_perception.arrays import Bytes, Integers
 from depth_perception.config import EvaluationConfig
@@ -79,6 +80,10 @@ class GivenClasses:
         if not (path := self._file(self.image_names(frame.picture.stamp_ns), ".png")):
             return None
         ids, lens = read_image(path), frame.lens
+        with reading(path), Image.open(path) as image:
+            # A grey palette shows the ids, and may have been renumbered; a coloured one hides them.
+            if image.mode == "P" and ids.ndim == 3 and np.ptp(ids[..., :3], axis=2).any():
+                ids = np.asarray(image)
         classes = self.set.indices(ids[..., 2] if ids.ndim == 3 else ids)
         if lens.raw == lens.ideal and not lens.distortion:
             return classes
