@@ -158,6 +158,10 @@ def test_a_plain_folder_states_its_camera_and_unit(tmp_path):
     _, (frame,), (truth,) = opened(tmp_path)
     assert (frame.lens.ideal.fy, frame.lens.ideal.cx) == (9, 3.5)
     np.testing.assert_array_equal(truth.depth_m, image_of(2.5, np.nan, "f4"))
+    (tmp_path / "depth" / "a.png").unlink()
+    np.save(tmp_path / "depth" / "a.npy", image_of(2500, 0, "f4"))
+    with pytest.raises(PerceptionError, match="floats, which must be in metres"):
+        opened(tmp_path)
 
 
 def test_unscenes3d(tmp_path):

@@ -195,3 +195,18 @@ def test_loose_files_are_one_recording_only_if_they_fit_together(mine_bag, tmp_p
     assert found == "apart/a.mcap apart/b.mcap joined lost twice/a_0.mcap twice/a_1.mcap whole"
     with pytest.raises(PerceptionError, match=r"separate recordings, such as a\.mcap and b\.mcap"):
         read(tmp_path / "apart")
+
+
+def test_a_copy_beside_a_bags_own_file_and_a_folder_of_bags_are_named(mine_bag, tmp_path):
+    bag = shutil.copytree(mine_bag, tmp_path / "day")
+    with (
+        pytest.raises(PerceptionError, match=r"holds some, such as .*day; name one"),
+        Bag(tmp_path, Config()),
+    ):
+        pass
+    shutil.copy(next(bag.glob("*.mcap")), bag / "recovered.mcap")
+    with (
+        pytest.raises(PerceptionError, match=r"separate recordings, .*recovered\.mcap"),
+        Bag(bag, Config()),
+    ):
+        pass

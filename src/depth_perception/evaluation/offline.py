@@ -25,10 +25,10 @@ _STEPS = {
 
 
 def score_bag(
-    path: Path, config: Config, on_progress: OnProgress = lambda done, total: None
+    path: Path | str, config: Config, on_progress: OnProgress = lambda done, total: None
 ) -> Score:
     """`path` is a bag, a data set's folder, or a folder of labels."""
-    with open_source(path, config) as (source, config):
+    with open_source(Path(path), config) as (source, config):
         scorer, pipeline, peak_mb = Scorer(source, config), None, 0.0
         if not config.evaluation.predictions:
             pipeline = Pipeline(as_given(source.pinned(config)))

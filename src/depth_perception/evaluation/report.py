@@ -23,7 +23,10 @@ _METRICS, _DETAILS = "metrics.json", "details.json"
 _MOST_PICTURED, _MOST_DISTRIBUTIONS = 24, 12
 
 
-def write_report(folder: Path, scores: Sequence[Score], failures: Sequence[Failure] = ()) -> None:
+def write_report(
+    folder: Path | str, scores: Sequence[Score], failures: Sequence[Failure] = ()
+) -> None:
+    folder = Path(folder).expanduser()
     judged, spreads = verdicts(scores), _distributions(scores)
     distances = [
         {"inputs": [a, b], **distribution_distances(spreads[a]["counts"], spreads[b]["counts"])}
@@ -63,9 +66,9 @@ def write_report(folder: Path, scores: Sequence[Score], failures: Sequence[Failu
     (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
 
-def read_results(path: Path) -> tuple[list[Score], list[Failure]]:
+def read_results(path: Path | str) -> tuple[list[Score], list[Failure]]:
     """From a report's folder or its metrics.json. Alone, that file has no pictures or frames."""
-    path = path.expanduser()
+    path = Path(path).expanduser()
     file = path / _METRICS if path.is_dir() else path
     if not file.is_file():
         raise PerceptionError(f"{file} does not exist; give the folder that `evaluate` wrote")

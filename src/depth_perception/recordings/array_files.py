@@ -18,6 +18,7 @@ from depth_perception.sensors.images import unpack_image
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 DEPTH_SUFFIXES = (".png", ".tif", ".tiff", ".pfm", ".npy", ".npz")
+_FURTHEST_M = 500.0
 _ARRAY_PARTS = {"_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar"}
 
 
@@ -99,6 +100,8 @@ def as_depth_m(values: NDArray[Any], units_per_m: float | None, path: Path) -> F
         if units_per_m is None:
             raise PerceptionError(f"{path} holds whole numbers; state their units_per_m")
         depth_m /= units_per_m
+    elif (units_per_m or 1) > 1 and (depth_m > _FURTHEST_M).sum() > 0.9 * (depth_m > 0).sum():
+        raise PerceptionError(f"{path} holds floats, which must be in metres")
     return np.where(depth_m > 0, depth_m, np.float32(np.nan))
 
 

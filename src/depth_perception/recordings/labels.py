@@ -81,8 +81,8 @@ class LabelWriter:
 
 
 class Labels:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser()
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).expanduser()
         with reading(self.folder / MANIFEST):
             manifest = json.loads((self.folder / MANIFEST).read_bytes())
             check_format(self.folder / MANIFEST, manifest["format"], FORMAT)

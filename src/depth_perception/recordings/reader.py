@@ -35,10 +35,10 @@ class Record:
 class Bag:
     """A context that reads the topics which `config` picks. It never writes to the bag."""
 
-    def __init__(self, path: Path, config: Config, *, check_clocks: bool = True) -> None:
+    def __init__(self, path: Path | str, config: Config, *, check_clocks: bool = True) -> None:
         """With `check_clocks`, `records` refuses a sensor that runs on another clock."""
         self._check_clocks = check_clocks
-        path = path.expanduser()
+        path = Path(path).expanduser()
         self.path = path.parent if path.name == "metadata.yaml" else path
         self._config = config
 
@@ -127,7 +127,7 @@ class Bag:
         ):
             raise PerceptionError(
                 f"{self.path} has no CameraInfo for {inputs['image'].topic}; "
-                "give a calibration file as camera.calibration"
+                "name one as topics.camera_info, or give a calibration file as camera.calibration"
             )
         return inputs
 

@@ -17,11 +17,13 @@ FORMAT = 1
 _GROUND, _SPACE = "elevation.npz", "occupancy.npz"
 
 
-def save_snapshot(parent: Path, ground: ElevationGrid | None, space: VoxelGrid | None) -> Path:
+def save_snapshot(
+    parent: Path | str, ground: ElevationGrid | None, space: VoxelGrid | None
+) -> Path:
     """Write a new folder inside `parent`, and give its path."""
     if not space:
         raise PerceptionError("there is no map to save yet")
-    names = (parent.expanduser() / f"{space.stamp_ns}-{number}" for number in count())
+    names = (Path(parent).expanduser() / f"{space.stamp_ns}-{number}" for number in count())
     target = next(path for path in names if not (path.exists() or path.is_symlink()))
     target.parent.mkdir(parents=True, exist_ok=True)  # So the scratch folder is inside it too.
     with output_folder(target) as folder:
@@ -37,8 +39,8 @@ def save_snapshot(parent: Path, ground: ElevationGrid | None, space: VoxelGrid |
     return target
 
 
-def load_snapshot(folder: Path) -> tuple[ElevationGrid | None, VoxelGrid]:
-    folder, ground = folder.expanduser(), None
+def load_snapshot(folder: Path | str) -> tuple[ElevationGrid | None, VoxelGrid]:
+    folder, ground = Path(folder).expanduser(), None
     with reading(folder / _SPACE):
         fields = _fields(folder / _SPACE)
         fields["class_names"] = tuple(fields["class_names"].tolist())

@@ -58,6 +58,8 @@ class Storage:
         if not path.exists():
             raise PerceptionError(f"{path} does not exist")
         files = bag_files(path) if path.is_dir() else [path]
+        if not files and (inner := next(bags_below(path), None)):
+            raise PerceptionError(f"{path} is not a bag but holds some, such as {inner}; name one")
         if not files or not _kind(files[0]):
             raise PerceptionError(f"{path} is not a bag: no .mcap, .db3 or .bag file is there")
         self._scratch = ExitStack()
@@ -66,11 +68,14 @@ class Storage:
         if not parts:
             self.close()
             raise PerceptionError(f"{files[0]} {self.damage[files[0].name]}")
-        if not (path / _METADATA).exists() and (pair := _separate(parts)):
+        listed = _listed_parts(path)
+        vouched = all(any(name.startswith(each) for each in listed) for name in parts)
+        if not vouched and (pair := _separate(parts)):
             self.close()
             raise SeparateBagsError(f"{path} holds separate recordings, {pair}; name one")
         self._parts = parts
-        self.damage |= dict.fromkeys(_missing_parts(path), "is missing")
+        missing = [name for name in listed if not any(path.glob(f"{escape(name)}*"))]
+        self.damage |= dict.fromkeys(missing, "is missing")
         self.counts: Counter[str] = Counter()
         self._streams: dict[str, Stream] = {}
         for part in self._parts.values():
@@ -213,13 +218,11 @@ def _is_part(file: Path) -> bool:
     return file.is_file() and bool(_kind(file)) and not unpacked and not file.name.startswith(".")
 
 
-def _missing_parts(folder: Path) -> list[str]:
+def _listed_parts(folder: Path) -> list[str]:
+    """By metadata.yaml, as they are called unpacked."""
     with suppress(PerceptionError, KeyError, TypeError):
         listed = read_yaml(folder / _METADATA)["rosbag2_bagfile_information"]
-        names = [Path(name).name for name in listed["relative_file_paths"]]
-        return [
-            name for name in names if not any(folder.glob(f"{escape(name.removesuffix('.zstd'))}*"))
-        ]
+        return [Path(name).name.removesuffix(".zstd") for name in listed["relative_file_paths"]]
     return []
 
 
