@@ -14,12 +14,12 @@ ROCK = box((18, 18.3), (0, 0.3), (0, 0.35))
 
 
 class Advised(Yard):
-    """It has driven to x = 14, and stands there."""
+    """It has driven to x = `way_m`, and stands there."""
 
-    def __init__(self, *boxes):
+    def __init__(self, *boxes, way_m=14):
         super().__init__(*boxes)
         self.adviser, self.epoch = Adviser(self.config), 1
-        self.drive(14, 1.0)
+        self.drive(way_m, 1.0)
 
     def pose(self):
         return replace(super().pose(), epoch=self.epoch)
@@ -102,6 +102,13 @@ def test_maps_that_seem_older_than_the_last_do_not_move_it_backwards(back_s, roc
     yard.jump()
     yard.stamp_ns -= back_s * 10**9
     assert yard.drive(3).latest.stop == stop
+
+
+def test_maps_that_go_on_are_not_overruled_by_their_own_past():
+    yard = Advised(box((4, 4.4), (-0.3, 0.3), (0, 1.8)), way_m=0).drive(4)
+    assert yard.latest.clear_m < 1.5
+    yard.boxes.clear()
+    assert yard.drive(30).latest.clear_m > 10
 
 
 def test_it_gets_on_though_the_maps_begin_anew_every_few_metres():

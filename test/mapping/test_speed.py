@@ -33,7 +33,8 @@ def test_it_can_stop_before_an_obstacle_and_is_not_much_slower(grade):
 
 
 def test_a_slope_that_beats_the_brakes_means_stop():
-    assert under_way(grade=-0.3).advice().stop
+    advice = under_way(grade=-0.3).advice()
+    assert (advice.stop, advice.reason) == (True, "descent")
 
 
 @pytest.mark.parametrize(

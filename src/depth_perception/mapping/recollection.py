@@ -29,6 +29,7 @@ _SLACK_M, _SLACK_RAD, _TIGHTEST_PER_M = 0.3, np.radians(5), 0.2
 class Memory:
     maps: Hazards
     guesses: Floats  # (N, 4, 4): where in those maps the vehicle may be by now
+    ended: bool = False  # Until then, the present maps know all that still holds of these.
 
     @classmethod
     def of(cls, maps: Hazards) -> "Memory":
@@ -59,7 +60,8 @@ class Recollection:
             if hazards.epoch != last.epoch and worthwhile:
                 memories = [Memory.of(last), *memories]
             steps = self._steps(last, hazards, (time_ns - last_ns) / SECOND_NS)
-            memories = [replace(each, guesses=each.guesses @ steps) for each in memories]
+            anew = _begins_anew(last, hazards)
+            memories = [Memory(m.maps, m.guesses @ steps, m.ended or anew) for m in memories]
         if not memories or memories[0].behind_m > _blind_m(self._config) / 2:
             memories = [Memory.of(hazards), *memories]
         self._state = hazards, time_ns, memories[:_MOST_MEMORIES]
@@ -99,7 +101,7 @@ def amend(survey: Survey, hazards: Hazards, route: Route, memories: list[Memory]
     open_ = near & (survey.unseen | survey.creep)
     blocked, vouched = survey.blocked, np.zeros_like(near)
     for memory in memories:
-        if memory.maps is hazards or not open_.any():
+        if not memory.ended or not open_.any():
             continue
         then = [_survey_then(memory.maps, at, hazards.vehicle, route) for at in memory.guesses]
         # It may as well be anywhere between two guesses.
@@ -111,6 +113,14 @@ def amend(survey: Survey, hazards: Hazards, route: Route, memories: list[Memory]
         open_ &= (unseen | _within(ahead, [each.creep for each in then])) & ~in_the_way
     unseen, creep = survey.unseen & ~vouched, survey.creep | vouched
     return replace(survey, blocked=blocked, unseen=unseen, creep=creep)
+
+
+def _begins_anew(before: Hazards, after: Hazards) -> bool:
+    """The elevation grid does so by itself when its node has been respawned."""
+    if before.epoch != after.epoch or not (before.ground and after.ground):
+        return before.epoch != after.epoch
+    began_ns = after.ground.stamp_ns + round(after.ground.drift[0, 0] * SECOND_NS)
+    return bool(began_ns > before.ground.stamp_ns + SECOND_NS // 100)
 
 
 def _blind_m(config: Config) -> float:

@@ -1,46 +1,88 @@
 """Where the vehicle is about to go."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from depth_perception.arrays import Floats
+from depth_perception.config import VehicleConfig
 from depth_perception.mapping.evidence import Vehicle
 
 STATION_M = 0.1
-_MOVING_MPS = 0.2
+MOVING_MPS = 0.2
 _TIGHTEST_PER_M = 0.5
 _OFF_PATH_M = 2.0  # Further from its path, the vehicle is not following it.
 _OFF_COURSE_RAD = np.radians(30)
 _TANGENT_STATIONS = 5  # To each side; a grid planner's path zigzags.
+_CUSP_M = 0.3  # To each side; a lesser step back is a flaw in the path.
+_STEERED_M = 1.0  # Within this, its heading becomes the path's.
 
 
 @dataclass(frozen=True)
 class Route:
     points_m: Floats  # (N, 3), STATION_M apart, from the vehicle on
-    along: Floats  # (N, 3), the unit direction of travel
+    along: Floats  # (N, 3), unit: where the leading end of the body points
     backwards: bool
     planned: bool
 
 
-def find_route(vehicle: Vehicle, path_m: Floats | None, length_m: float, *, flies: bool) -> Route:
+def find_route(
+    vehicle: Vehicle, path_m: Floats | None, length_m: float, body: VehicleConfig
+) -> Route:
     """Along the (N, 3) path and straight on from its end, or else along the present curve."""
     way_m = np.arange(0, length_m, STATION_M)
-    axes = np.array([1, 1, flies])
-    points_m = None if path_m is None else _along_path(vehicle.position_m, path_m, way_m, axes)
-    if points_m is not None and not _is_taken(points_m, vehicle.velocity_mps * axes):
-        points_m = None
-    planned = points_m is not None
-    if points_m is None:
-        points_m = _along_curve(vehicle, way_m, axes)
-    index = np.arange(len(way_m))
+    velocity_mps = vehicle.velocity_mps * [1, 1, body.flies]
+    points_m = None if path_m is None else _along_path(vehicle.position_m, path_m, way_m, body)
+    if points_m is not None and _is_taken(points_m, velocity_mps):
+        route = _through(points_m, vehicle, planned=True)
+        return route if body.flies else _steered(route, vehicle, way_m)
+    speed_mps = float(np.linalg.norm(velocity_mps))
+    if speed_mps <= MOVING_MPS:
+        return free_route(vehicle, vehicle.forward, 0.0, length_m, body)
+    turning_rad_s = 0 if body.flies else vehicle.odom_from_base[2, :3] @ vehicle.twist[3:]
+    curvature = float(np.clip(turning_rad_s / speed_mps, -_TIGHTEST_PER_M, _TIGHTEST_PER_M))
+    return free_route(vehicle, velocity_mps / speed_mps, curvature, length_m, body)
+
+
+def free_route(
+    vehicle: Vehicle, way: Floats, curvature_per_m: float, length_m: float, body: VehicleConfig
+) -> Route:
+    """Off in the unit direction `way`. On the ground, a little to the side is only noise."""
+    way_m, ahead = np.arange(0, length_m, STATION_M), float(way @ vehicle.forward)
+    axis = vehicle.forward * np.copysign(1, ahead)
+    crabs = not body.flies and abs(ahead) < np.cos(_OFF_COURSE_RAD)
+    way, turns = way if body.flies or crabs else axis, np.exp(1j * curvature_per_m * way_m)
+
+    def turned(vector: Floats) -> Floats:
+        level = complex(*vector[:2]) * turns
+        return np.column_stack([level.real, level.imag, np.full(len(way_m), vector[2])])
+
+    steps_m = STATION_M * turned(way)
+    points_m = vehicle.position_m + np.cumsum(steps_m, axis=0) - steps_m
+    if crabs:
+        return Route(points_m, turned(axis), ahead < 0, planned=False)
+    return _through(points_m, vehicle, planned=False)
+
+
+def _through(points_m: Floats, vehicle: Vehicle, *, planned: bool) -> Route:
+    index = np.arange(len(points_m))
     ahead, behind = (
         np.clip(index + n, 0, index[-1]) for n in (_TANGENT_STATIONS, -_TANGENT_STATIONS)
     )
     along = points_m[ahead] - points_m[behind]
-    along[np.linalg.norm(along, axis=1) < 1e-6] = vehicle.forward  # At a cusp.
+    along[np.linalg.norm(along, axis=1) < 1e-6] = vehicle.forward
     along /= np.linalg.norm(along, axis=1, keepdims=True)
     return Route(points_m, along, bool(along[0] @ vehicle.forward < 0), planned)
+
+
+def _steered(route: Route, vehicle: Vehicle, way_m: Floats) -> Route:
+    """A kink in the path does not swing the body round at once; a sharp turn is on the spot."""
+    axis = -vehicle.forward if route.backwards else vehicle.forward
+    if route.along[0] @ axis < np.cos(_OFF_COURSE_RAD):
+        return route
+    along = axis + (route.along - axis) * np.minimum(way_m / _STEERED_M, 1)[:, None]
+    return replace(route, along=along / np.linalg.norm(along, axis=1, keepdims=True))
 
 
 def _is_taken(points_m: Floats, velocity_mps: Floats) -> bool:
@@ -48,27 +90,14 @@ def _is_taken(points_m: Floats, velocity_mps: Floats) -> bool:
     first_m = points_m[min(2 * _TANGENT_STATIONS, len(points_m) - 1)] - points_m[0]
     speed_mps = np.linalg.norm(velocity_mps)
     least = np.cos(_OFF_COURSE_RAD) * speed_mps * np.linalg.norm(first_m)
-    return bool(speed_mps <= _MOVING_MPS or first_m @ velocity_mps >= least)
+    return bool(speed_mps <= MOVING_MPS or first_m @ velocity_mps >= least)
 
 
-def _along_curve(vehicle: Vehicle, way_m: Floats, axes: Floats) -> Floats:
-    velocity_mps = vehicle.velocity_mps * axes
-    speed_mps, along, curvature = float(np.linalg.norm(velocity_mps)), vehicle.forward, 0.0
-    if speed_mps > _MOVING_MPS:
-        along = (
-            velocity_mps / speed_mps if axes[2] else along * np.copysign(1, along @ velocity_mps)
-        )
-        turning = vehicle.odom_from_base[2, :3] @ vehicle.twist[3:]
-        if not axes[2]:
-            curvature = float(np.clip(turning / speed_mps, -_TIGHTEST_PER_M, _TIGHTEST_PER_M))
-    level = complex(*along[:2]) * np.exp(1j * curvature * way_m)
-    steps_m = STATION_M * np.column_stack([level.real, level.imag, np.full(len(way_m), along[2])])
-    return np.asarray(vehicle.position_m + np.cumsum(steps_m, axis=0) - steps_m)
-
-
-def _along_path(here_m: Floats, path_m: Floats, way_m: Floats, axes: Floats) -> Floats | None:
+def _along_path(
+    here_m: Floats, path_m: Floats, way_m: Floats, body: VehicleConfig
+) -> Floats | None:
     """None if the vehicle is off the path or at its end."""
-    corners_m = (path_m - here_m) * axes
+    corners_m = (path_m - here_m) * [1, 1, body.flies]
     legs_m = np.diff(corners_m, axis=0)
     lengths_m = np.linalg.norm(legs_m, axis=1)
     real = lengths_m > 1e-6
@@ -83,10 +112,26 @@ def _along_path(here_m: Floats, path_m: Floats, way_m: Floats, axes: Floats) -> 
         return None
     beyond_m = corners_m[-1] + legs_m[-1] / lengths_m[-1] * way_m[-1]
     knots_m, places_m = (
-        np.r_[0, ends_m, ends_m[-1] + way_m[-1]],
+        np.r_[0, ends_m, ends_m[-1] + way_m[-1]] - done_m,
         np.vstack([starts_m, corners_m[-1], beyond_m]),
     )
-    points_m = np.column_stack([np.interp(done_m + way_m, knots_m, each) for each in places_m.T])
+    points_m = _to_next_cusp(
+        lambda at_m: np.column_stack([np.interp(at_m, knots_m, each) for each in places_m.T]), way_m
+    )
     # The vehicle starts from where it is, and closes on the path.
-    closing = np.clip(1 - way_m / (4 * off_m[leg] + STATION_M), 0, 1)
+    closing = np.clip(1 - way_m / (4 * off_m[leg] + body.front_m + body.rear_m + STATION_M), 0, 1)
     return np.asarray(here_m + points_m - closing[:, None] * points_m[0])
+
+
+def _to_next_cusp(places_m: Callable[[Floats], Floats], way_m: Floats) -> Floats:
+    """The path ends there for now, as the body does not turn round. One at hand is behind it."""
+    before_m, here_m, after_m = (places_m(way_m + by_m) for by_m in (-_CUSP_M, 0, _CUSP_M))
+    turns_back = np.einsum("ij,ij->i", here_m - before_m, after_m - here_m) < -(_CUSP_M**2) / 2
+    start_m = way_m[turns_back & (way_m < _CUSP_M)].max(initial=0)
+    later = turns_back & (way_m > start_m + _CUSP_M)
+    if not later.any():
+        return places_m(start_m + way_m)
+    cusp = later.argmax()
+    past_m = np.maximum(start_m + way_m - way_m[cusp], 0)
+    onward = (here_m[cusp] - before_m[cusp]) / np.linalg.norm(here_m[cusp] - before_m[cusp])
+    return np.asarray(places_m(start_m + way_m - past_m) + past_m[:, None] * onward)

@@ -8,8 +8,9 @@ from depth_perception.arrays import Floats
 from depth_perception.config import Config, VehicleConfig
 from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.hazards import Hazards
+from depth_perception.mapping.last_way import LastWay
 from depth_perception.mapping.recollection import Memory, Recollection, amend
-from depth_perception.mapping.route import STATION_M, find_route
+from depth_perception.mapping.route import MOVING_MPS, STATION_M, Route, find_route, free_route
 from depth_perception.mapping.survey import CREEP_MPS, survey_route
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
 from depth_perception.sensors.gravity import GRAVITY_M_S2
@@ -18,7 +19,7 @@ ADVICE_PERIOD_NS = SECOND_NS // 10
 _MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
-_CAMERA_ONLY = "camera only"
+_CAMERA_ONLY, _DESCENT = "camera only", "descent"
 _OBSTACLE, UNSEEN, STALE = "obstacle", "unseen", "stale"
 
 
@@ -46,7 +47,7 @@ class Adviser:
         self._config = config
         # With the time at which their oldest input was measured
         self._newest: tuple[Hazards, int, list[Memory]] | None = None
-        self._recollection = Recollection(config)
+        self._recollection, self._last_way = Recollection(config), LastWay()
 
     @property
     def frame(self) -> str:
@@ -58,7 +59,12 @@ class Adviser:
         measured_ns = time_ns - (hazards.stamp_ns - hazards.fresh_ns)
         if self._newest and self._newest[0].fresh_ns == hazards.fresh_ns:
             measured_ns = self._newest[1]
+        self._last_way.add(hazards)
         self._newest = hazards, measured_ns, self._recollection.add(hazards, time_ns)
+
+    def replanned(self) -> None:
+        """A new path has come, so the vehicle will not go on as it last went."""
+        self._last_way.in_body = None
 
     def advise(self, time_ns: int, stamp_ns: int, path_m: Floats | None = None) -> SpeedAdvice:
         """The advice bears `stamp_ns`. The (N, 3) path is in the maps' frame."""
@@ -68,17 +74,36 @@ class Adviser:
             age_s = max(time_ns - measured_ns, 0) / SECOND_NS
             if hazards.current and age_s <= self._config.planner.stale_s:
                 if hazards.frame != LEVEL_FRAME:
-                    return _advise(hazards, memories, path_m, stamp_ns, age_s)
+                    return self._on_its_way(hazards, memories, path_m, stamp_ns, age_s)
                 reason = UNSEEN  # Without a pose, it may be moving any way at all.
         return SpeedAdvice(stamp_ns, 0.0, top_mps, True, reason, 0.0, age_s, False)
 
+    def _on_its_way(
+        self,
+        hazards: Hazards,
+        earlier: list[Memory],
+        path_m: Floats | None,
+        stamp_ns: int,
+        age_s: float,
+    ) -> SpeedAdvice:
+        """Stopping for what is behind or beside it must not lift that stop."""
+        config, vehicle, way = self._config, hazards.vehicle, self._last_way.in_body
+        sized = config.occupancy if config.vehicle.flies else config.elevation
+        length_m = sized.size_m / 2 + sized.ahead_m
+        if way is not None and np.linalg.norm(vehicle.velocity_mps) <= MOVING_MPS:
+            way = vehicle.odom_from_base[:3, :3] @ way
+            route = free_route(vehicle, way, 0.0, length_m, config.vehicle)
+            held = _advise(hazards, earlier, route, stamp_ns, age_s)
+            if held.stop and held.reason == _OBSTACLE:
+                return held
+        route = find_route(vehicle, path_m, length_m, config.vehicle)
+        return _advise(hazards, earlier, route, stamp_ns, age_s)
+
 
 def _advise(
-    hazards: Hazards, earlier: list[Memory], path_m: Floats | None, stamp_ns: int, age_s: float
+    hazards: Hazards, earlier: list[Memory], route: Route, stamp_ns: int, age_s: float
 ) -> SpeedAdvice:
     config, body = hazards.config, hazards.config.vehicle
-    sized = config.occupancy if body.flies else config.elevation
-    route = find_route(hazards.vehicle, path_m, sized.size_m / 2 + sized.ahead_m, flies=body.flies)
     survey = amend(survey_route(hazards, hazards.vehicle, route), hazards, route, earlier)
     end = int(np.r_[survey.blocked | survey.unseen, True].argmax())
     at_end = _OBSTACLE if survey.blocked[end:][: round(_MARGIN_M / STATION_M)].any() else UNSEEN
@@ -91,6 +116,8 @@ def _advise(
         reason = _TOP_SPEED
     else:
         reason = at_end if station == last else _BLIND_START if survey.creep[station] else _BUMP
+    if not speed_mps and _fastest(limits_mps, np.zeros(last + 1), gone_m, body)[0] > CREEP_MPS / 2:
+        reason = _DESCENT
     if hazards.camera_only and speed_mps > config.planner.camera_only_mps:
         speed_mps, reason = config.planner.camera_only_mps, _CAMERA_ONLY
     clear_m = max(end * STATION_M - gone_m, 0.0)

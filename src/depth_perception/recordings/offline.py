@@ -44,8 +44,9 @@ def run(
     latched = [_topic(out) for outputs in OUTPUTS.values() for out in outputs if out.latched]
     done, anchored, tally = 0, False, Tally()
     with BagWriter(folder, latched) as writer:
-        path = PlannedPath(pipeline.problems)
-        for time_ns, result in _advised(_results(bag, pipeline, writer, path), config, path):
+        adviser = Adviser(config)
+        path = PlannedPath(pipeline.problems, adviser.replanned)
+        for time_ns, result in _advised(_results(bag, pipeline, writer, path), adviser, path):
             for output in available(type(result)):
                 if message := output.encode(result):
                     writer.write(_topic(output), message, time_ns)
@@ -69,10 +70,10 @@ def run(
 
 
 def _advised(
-    results: Iterator[tuple[int, Result | None]], config: Config, path: PlannedPath
+    results: Iterator[tuple[int, Result | None]], adviser: Adviser, path: PlannedPath
 ) -> Iterator[tuple[int, Result | SpeedAdvice]]:
     """With speed advice in between, as a timer would give it if the maps took no time."""
-    adviser, due_ns = Adviser(config), None
+    due_ns = None
 
     def advice(tick_ns: int) -> tuple[int, SpeedAdvice]:
         return tick_ns, adviser.advise(tick_ns, tick_ns, path.points_m(adviser.frame))

@@ -14,6 +14,7 @@ from depth_perception.mapping.hazards import Hazards
 from depth_perception.mapping.speed import ADVICE_PERIOD_NS, STALE, UNSEEN, Adviser
 from depth_perception.pipeline import Pipeline
 from depth_perception.ros.path_input import PathInput
+from depth_perception.sensors.paths import PlannedPath
 
 _OTHER_CLOCK_NS = 60 * SECOND_NS  # Stamps that lag the node's time by more are not on its clock.
 _BLIND = "advice is stop: nothing has seen the way just ahead; look, then call reset_maps"
@@ -23,7 +24,8 @@ class AdviceTimer:
     def __init__(self, node: Node, pipeline: Pipeline, publish: Callable[[object], None]) -> None:
         self._node, self._publish = node, publish
         self._adviser, self._stale_s = Adviser(pipeline.config), pipeline.config.planner.stale_s
-        self._path = PathInput(node, pipeline.config.planner.path_topic, pipeline.problems)
+        path = PlannedPath(pipeline.problems, self._adviser.replanned)
+        self._path = PathInput(node, pipeline.config.planner.path_topic, path)
         self._lags_ns: deque[int] = deque(maxlen=6)
         self._late_ns, self._on_own_clock = 0, False
         self.fault = self.warning = ""

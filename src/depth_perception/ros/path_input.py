@@ -12,12 +12,11 @@ from depth_perception.errors import BadMessageError
 from depth_perception.ros.ports import message_class, qos
 from depth_perception.sensors.motion import decode_transforms
 from depth_perception.sensors.paths import PATH_TYPE, PlannedPath
-from depth_perception.sensors.problems import Problems
 
 
 class PathInput:
-    def __init__(self, node: Node, topic: str, problems: Problems) -> None:
-        self._node, self._path, self._hears_transforms = node, PlannedPath(problems), False
+    def __init__(self, node: Node, topic: str, path: PlannedPath) -> None:
+        self._node, self._path, self._hears_transforms = node, path, False
         if topic != NONE:
             name = str(PurePosixPath(node.get_namespace()).parent / topic)
             profile = qos(1, reliable=False)

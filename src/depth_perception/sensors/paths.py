@@ -1,6 +1,6 @@
 """The planner's path, in the maps' frame."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ PATH_TYPE = "nav_msgs/msg/Path"
 class PlannedPath:
     """The latest path, and the transforms that carry it into another frame."""
 
-    def __init__(self, problems: Problems) -> None:
-        self.problems = problems
+    def __init__(self, problems: Problems, on_path: Callable[[], None]) -> None:
+        self.problems, self._on_path = problems, on_path
         self._frame, self._points_m = "", np.empty((0, 3))
         self._transforms = TransformBuffer()
         self._stamps_ns: dict[str, int] = {}  # Of each moving frame's latest pose.
@@ -30,6 +30,8 @@ class PlannedPath:
         if not np.isfinite(self._points_m).all():
             self.problems.add("path not followed", "it has a position that is not finite")
             self._points_m = np.empty((0, 3))
+        if len(self._points_m):
+            self._on_path()
 
     def take_links(self, links: Iterable[Transform]) -> None:
         for link in links:
