@@ -181,7 +181,8 @@ def write_card(card: Card, folder: Path) -> Path:
 
 
 def _read_card(path: Path) -> Card:
-    fields = {"name": path.stem, **read_yaml(path)}
+    name = path.expanduser().resolve().parent.name if path.name == _CARD else ""
+    fields = {"name": name or path.stem, **read_yaml(path)}
     check_format(path, fields.pop("format", 1), FORMAT)
     try:
         card = Card.model_validate(fields, context=path.expanduser().parent)

@@ -44,8 +44,15 @@ def framed_graph(path: Path, card: Card, framing: Framing) -> onnx.ModelProto:
     graph, nodes = model.graph, Nodes(model, "framing")
     pixels = _image_input(graph, card, framing.network)
     normalised = _normalised(nodes, card, framing)
-    nodes("Cast", normalised, output=pixels.name, to=pixels.type.tensor_type.elem_type)
+    kind, (gain, offset) = pixels.type.tensor_type.elem_type, gain_and_offset(card)
+    if kind == TensorProto.UINT8 and not np.allclose([gain, offset], [[1] * 3, FILL_RGB]):
+        raise PerceptionError(
+            f"{card.name} takes uint8, so its card needs "
+            "`normalisation: {white: 255, mean: [0, 0, 0], std: [1, 1, 1]}`"
+        )
+    nodes("Cast", normalised, output=pixels.name, to=kind)
     nodes.added.extend(graph.node)
+    names = [output.name for output in graph.output]
 
     outputs = _add_depth(nodes, card, framing) if card.gives_depth else {}
     if card.labels:
@@ -64,7 +71,10 @@ def framed_graph(path: Path, card: Card, framing: Framing) -> onnx.ModelProto:
     # Before version 4, every initialiser had to be an input too.
     model.ir_version = max(model.ir_version, 4)
     if card.labels:
-        _check_logits(model, card, logits)
+        _check_logits(_inner_shape(model, logits), card)
+    if card.gives_depth and card.source.is_onnx:
+        depth = card.output_name or names[0]
+        _check_depth(_inner_shape(model, depth), card, [name for name in names if name != depth])
     return model
 
 
@@ -87,12 +97,23 @@ def _add_depth(nodes: Nodes, card: Card, framing: Framing) -> dict[str, TensorPr
     return outputs
 
 
-def _check_logits(model: onnx.ModelProto, card: Card, logits: str) -> None:
+def _inner_shape(model: onnx.ModelProto, tensor: str) -> list[int]:
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
     del probe.graph.output[:]
-    probe.graph.output.append(helper.make_empty_tensor_value_info(logits))
-    shape = output_shape(probe, logits)
+    probe.graph.output.append(helper.make_empty_tensor_value_info(tensor))
+    return output_shape(probe, tensor)
+
+
+def _check_depth(shape: list[int], card: Card, others: list[str]) -> None:
+    if len(shape) < 2 or 1 in shape[-2:] or max(shape[:-2], default=1) > 1:
+        choice = f", or set `output_name` to {' or '.join(others)}" if others else ""
+        raise PerceptionError(
+            f"{card.name} gives depth of shape {shape}; export it as (1, 1, h, w){choice}"
+        )
+
+
+def _check_logits(shape: list[int], card: Card) -> None:
     if len(shape) != 4:
         raise PerceptionError(
             f"{card.name} gives labels of shape {shape}; it must give (1, classes, h, w) logits"
