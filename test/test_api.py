@@ -42,6 +42,8 @@ def test_the_page_lists_every_public_name():
     ("given", "message"),
     [
         ({"rgb": np.zeros((4, 4, 3))}, "float64, not"),
+        ({"rgb": None}, "object, not"),
+        ({"stamp_ns": 1_700_000_000.1}, "whole nanoseconds"),
         ({"points_m": np.zeros((3, 500))}, r"not \(N, 3\)"),
         ({"odom_from_base": np.diag([1, 1, -1, 1])}, "base_link in odom is not a"),
     ],
@@ -49,7 +51,7 @@ def test_the_page_lists_every_public_name():
 def test_arrays_of_the_wrong_form_are_named(given, message):
     rig = api.ArrayRig(api.Config(), api.Camera(4, 4, 4, 4, 2, 2), np.eye(4), np.eye(4))
     with pytest.raises(api.PerceptionError, match=message):
-        rig.samples(0, **{"rgb": np.zeros((4, 4, 3), np.uint8)} | given)
+        rig.samples(**{"stamp_ns": 0, "rgb": np.zeros((4, 4, 3), np.uint8)} | given)
 
 
 def test_a_map_of_a_later_format_is_refused(tmp_path):

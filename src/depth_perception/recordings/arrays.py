@@ -29,7 +29,7 @@ class ArrayRig:
 
     def samples(
         self,
-        stamp_ns: int,
+        stamp_ns: float,
         rgb: Bytes,
         points_m: Floats | None = None,
         odom_from_base: Floats | None = None,
@@ -39,7 +39,11 @@ class ArrayRig:
         `rgb` is rectified. `points_m` is (N, 3) in the LiDAR's frame; further columns, and points
         that are NaN or zero, are left out.
         """
-        stamp_ns, frames = int(stamp_ns), self.config.frames
+        if abs(stamp_ns - round(stamp_ns)) > 1e-3:
+            raise PerceptionError(f"stamp_ns is {stamp_ns}; give whole nanoseconds")
+        stamp_ns, frames, rgb = round(stamp_ns), self.config.frames, np.asarray(rgb)
+        if not min(self.camera.fx, self.camera.fy) > 1:
+            raise PerceptionError(f"the camera's fx and fy must be in pixels: {self.camera}")
         if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,) or not rgb.size:
             raise PerceptionError(f"rgb is {rgb.shape} {rgb.dtype}, not (height, width, 3) uint8")
         samples: list[Sample] = [
@@ -51,6 +55,7 @@ class ArrayRig:
         if points_m is not None:
             if self.base_from_lidar is None:
                 raise PerceptionError("points need the rig's base_from_lidar")
+            points_m = np.asarray(points_m)
             if points_m.ndim != 2 or not 3 <= points_m.shape[1] <= 16:
                 raise PerceptionError(f"points_m is {points_m.shape}, not (N, 3)")
             samples.append(_link(stamp_ns, frames.base, _LIDAR, self.base_from_lidar, static=True))
