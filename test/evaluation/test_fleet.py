@@ -2,10 +2,13 @@ import json
 import os
 import shutil
 
+import numpy as np
 import pytest
 from inference import toys
 
+from depth_perception.errors import PerceptionError
 from depth_perception.evaluation.fleet import Job, evaluate
+from depth_perception.evaluation.offline import score_bag
 
 
 def run(jobs, out, interrupt=None, **options):
@@ -87,6 +90,32 @@ def test_a_changed_calibration_or_network_is_another_job(small, tmp_path, name):
     before = job.key(tmp_path / "out")
     os.utime(tmp_path / name, (0, 0))
     assert job.key(tmp_path / "out") != before
+
+
+def test_a_change_behind_a_link_or_in_kittis_calibration_is_another_job(data, small, tmp_path):
+    day = next((data / "datasets" / "kitti_raw").rglob("calib_velo_to_cam.txt")).parent
+    day = shutil.copytree(day, tmp_path / "day", copy_function=shutil.copyfile)
+    drive = next(path for path in day.iterdir() if path.is_dir())
+    drive.chmod(0o755)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "file").touch()
+    (drive / "linked").symlink_to(tmp_path / "elsewhere")
+    for path in (day / "calib_velo_to_cam.txt", tmp_path / "elsewhere" / "file"):
+        before = Job(drive, small).key(tmp_path / "out")
+        os.utime(path, (0, 0))
+        assert Job(drive, small).key(tmp_path / "out") != before
+
+
+def test_numbered_predictions_fit_one_bag_and_count_from_zero(mine_bag, small, tmp_path):
+    (tmp_path / "saved").mkdir()
+    for number in (1, 12):
+        np.save(tmp_path / "saved" / f"{number}.npy", np.ones((200, 320)))
+    config = small.updated({"evaluation.predictions": str(tmp_path / "saved")})
+    jobs = [Job(mine_bag, config), Job(shutil.copytree(mine_bag, tmp_path / "other"), config)]
+    with pytest.raises(PerceptionError, match="so they fit one bag only"):
+        run(jobs, tmp_path / "out")
+    with pytest.raises(PerceptionError, match="numbered 1 to 12"):
+        score_bag(mine_bag, config)
 
 
 def test_a_folder_named_like_a_built_in_model_is_not_sent_for_it(small, tmp_path, monkeypatch):

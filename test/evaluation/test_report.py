@@ -28,6 +28,19 @@ def test_the_verdict_pairs_frames(mine_score):
     assert unsure.sentence().endswith("cannot tell it from model b.")
 
 
+def test_a_model_that_lacks_the_hard_frames_does_not_lead(mine_score):
+    hard = np.repeat([0, -0.5], 6)
+    whole, part = variant(mine_score, "whole", hard), variant(mine_score, "part", -0.1)
+    part = replace(part, frames={name: column[:6] for name, column in part.frames.items()})
+    assert [row.name for row in verdicts([part, whole])[0].rows] == ["whole", "part"]
+
+
+def test_models_of_one_name_go_by_their_paths(mine_score):
+    configs = [mine_score.summary["config"] | {"model.name": f"{n}/site"} for n in ("old", "new")]
+    scores = [variant(mine_score, "site", -n / 10, config=each) for n, each in enumerate(configs)]
+    assert [row.name for row in verdicts(scores)[0].rows] == ["old/site", "new/site"]
+
+
 def test_only_like_is_ranked_against_like(mine_score):
     elsewhere = variant(mine_score, "b", 0.01, input="easy", input_id="easy")
     assert "share no input" in verdicts([mine_score, elsewhere])[0].sentence()

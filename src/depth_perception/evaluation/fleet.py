@@ -18,11 +18,15 @@ from depth_perception.evaluation.offline import score_bag
 from depth_perception.evaluation.references import EXACT
 from depth_perception.evaluation.report import write_report
 from depth_perception.evaluation.score import Failure, Score
+from depth_perception.evaluation.sources import read_for
 from depth_perception.files import check_output, output_folder, scratch_folder
 from depth_perception.inference.card import CATALOGUE, find_card
 from depth_perception.inference.export import local_weights
 from depth_perception.inference.loader import check_models
+from depth_perception.recordings.array_files import DEPTH_SUFFIXES
+from depth_perception.recordings.frame_files import FrameFiles
 from depth_perception.recordings.offline import OnProgress
+from depth_perception.recordings.storage.folder import bag_files
 from depth_perception.semantics.class_file import BUILT_IN
 from depth_perception.semantics.class_set import ClassSet
 
@@ -64,8 +68,7 @@ class Job:
 
     def key(self, out: Path) -> str:
         """It changes with anything that the score depends on."""
-        source = self.input.expanduser().resolve()
-        paths = [source.parent if source.name == "metadata.yaml" else source]
+        paths = read_for(self.input, self.config)
         paths += [path for name, path in self.files().items() if name not in _CARDS]
         settings = self.config.updated({"evaluation.fail_if": ""}).flat()
         digest = sha256(json.dumps([__version__, str(self.input), settings]).encode())
@@ -96,6 +99,7 @@ def evaluate(
         ClassSet(job.config.evaluation.classes)
         if not scheduler and not job.config.evaluation.predictions:
             check_models(job.config)
+    _check_numbered(jobs)
     keyed = {job.key(out): job for job in jobs}
     outcomes: dict[str, Score | Failure] = {
         key: score for key in keyed if (score := _finished(out / _FINISHED / f"{key}.json"))
@@ -125,6 +129,20 @@ def evaluate(
     with output_folder(out, replaces="evaluate") as folder:
         write_report(folder, scores, failures)
     return scores, failures
+
+
+def _check_numbered(jobs: Sequence[Job]) -> None:
+    """Every bag has a frame 0."""
+    inputs = {job.input.expanduser().resolve() for job in jobs}
+    if sum(path.is_file() or (path.is_dir() and bool(bag_files(path))) for path in inputs) < 2:
+        return
+    names = ("evaluation.predictions", "evaluation.class_files")
+    for folder in {path for job in jobs for name, path in job.files().items() if name in names}:
+        if FrameFiles(folder, (*DEPTH_SUFFIXES, ".pkl", ".label")).find(["0", "1"]):
+            raise PerceptionError(
+                f"the files in {folder} are numbered, so they fit one bag only; name them by "
+                "stamp, or evaluate each bag alone and `compare` the results"
+            )
 
 
 def _run(job: Job, on_progress: OnProgress) -> Score | Failure:
@@ -209,6 +227,11 @@ def _keep(score: Score, path: Path) -> None:
 def _files_below(top: Path, out: Path) -> Iterator[Path]:
     if top.is_file():
         yield top
-    for folder, folders, names in os.walk(top):
+    seen = set()
+    for folder, folders, names in os.walk(top, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
         folders[:] = sorted(n for n in folders if not n.startswith(".") and Path(folder, n) != out)
         yield from (Path(folder, name) for name in sorted(names))

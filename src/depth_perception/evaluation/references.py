@@ -36,6 +36,7 @@ class References:
         self._source, self._config = source, config.evaluation
         self.lidar = LidarTruth(source.pinned(config))
         self.classes = GivenClasses(source, config.evaluation)
+        self.bag_images = 0 if isinstance(source, Dataset) else source.count("image")
         self.withholds = "lidar" in source.inputs and not config.evaluation.no_lidar
         self._given_m: deque[Floats] = deque(maxlen=_GIVEN_SWEEPS)
         self._epoch: int | None = None

@@ -28,6 +28,8 @@ class SavedPredictions:
         evaluation, kitti = config.evaluation, ClassSet(SEMANTICKITTI)
         self._folder = Path(evaluation.predictions).expanduser()
         self._files = Predictions(self._folder, evaluation.prediction_units_per_m, kitti.indices)
+        if references.bag_images:
+            self._files.check_numbers(references.bag_images)
         grid = evaluation.prediction_grid
         self._grid = pose(np.eye(3), _KITTI_CORNER_M), _KITTI_VOXEL_M, kitti.names
         if grid == "unscenes3d" or (grid == AUTO and references.is_unscenes3d):

@@ -1,7 +1,7 @@
 """Whatever can be scored: a bag, a data set's folder, or the labels of a bag."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depth_perception.config import Config
@@ -43,6 +43,18 @@ def recordings_in(path: Path, config: Config) -> list[Path]:
     if bags in ([], [folder]) or find_dataset(folder, config):
         return [path]
     return [path / bag.relative_to(folder) for bag in bags]
+
+
+def read_for(path: Path, config: Config) -> list[Path]:
+    """The files and folders that an input stands for."""
+    path = path.expanduser().resolve()
+    paths = [path.parent if path.name == "metadata.yaml" else path]
+    with suppress(PerceptionError, OSError):  # Opening it will name the cause.
+        if (path / MANIFEST).is_file():
+            return paths + read_for(Labels(path).bag, config)
+        if path.is_dir() and not bag_files(path) and (found := find_dataset(path, config)):
+            paths += sorted({each for clip, _ in found.shots.values() for each in clip.reads})
+    return paths
 
 
 def played(source: Source, problems: Problems) -> Iterator[Record | None]:

@@ -21,6 +21,7 @@ class FrameFiles:
     def __init__(self, folder: Path, suffixes: tuple[str, ...]) -> None:
         if not folder.is_dir():
             raise PerceptionError(f"{folder} is not a folder")
+        self._folder = folder
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in sorted(folder.resolve().rglob("*")):
             if path.suffix.lower() in suffixes and not path.name.startswith("."):
@@ -28,6 +29,13 @@ class FrameFiles:
 
     def __bool__(self) -> bool:
         return bool(self._by_stem)
+
+    def check_numbers(self, count: int) -> None:
+        """`count` is that of a bag's images."""
+        if "0" not in self._by_stem and {"1", str(count)} <= self._by_stem.keys():
+            raise PerceptionError(
+                f"the files in {self._folder} are numbered 1 to {count}; number them from 0"
+            )
 
     def find(self, names: Sequence[str]) -> list[Path]:
         """Those of the first name that has any. In `a/b/stem`, a and b are folders above it."""

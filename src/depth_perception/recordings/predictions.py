@@ -35,6 +35,9 @@ class Predictions:
             raise PerceptionError(f"{folder} holds no predictions: {', '.join(suffixes)}")
         self._units_per_m, self._from_raw_ids = units_per_m, from_raw_ids
 
+    def check_numbers(self, count: int) -> None:
+        self._files.check_numbers(count)
+
     def read(self, names: Sequence[str]) -> Prediction:
         arrays = {path: self._array(path) for path in self._files.find(names)}
         grids = [path for path, values in arrays.items() if _is_grid(values)]

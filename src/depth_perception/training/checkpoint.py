@@ -47,8 +47,8 @@ class Checkpoint:
                     "or give a new or empty folder"
                 )
             raise PerceptionError(
-                f"{out} holds a checkpoint of another training; repeat that command to go on "
-                "with it, or give a new or empty folder"
+                f"{out} holds a checkpoint of another training, or its input files have changed; "
+                "repeat that command on the same files, or give a new or empty folder"
             )
 
     def descend(

@@ -17,6 +17,7 @@ from depth_perception.depth.fusion_weights import (
     torch_network,
 )
 from depth_perception.errors import BadMessageError, PerceptionError
+from depth_perception.evaluation.fleet import Job
 from depth_perception.evaluation.truth import LidarTruth
 from depth_perception.files import output_folder
 from depth_perception.inference.loader import load_network
@@ -49,7 +50,8 @@ def train(
     `monocular` stands in for the network that `config` names.
     """
     bags = [str(bag.expanduser().resolve()) for bag in recipe.bags]
-    job = [vars(recipe) | {"bags": bags}, bags and config.flat()]
+    job: list[object] = [vars(recipe) | {"bags": bags}, bags and config.flat()]
+    job += [Job(Path(bag), config).key(out.expanduser().resolve()) for bag in bags]
     checkpoint = Checkpoint(out, _COMMAND, SHIPPED.name, job)
     torch.manual_seed(recipe.seed)
     network = torch_network(find_weights(config.depth.fusion) if recipe.bags else None)

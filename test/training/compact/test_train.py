@@ -1,3 +1,4 @@
+import os
 import resource
 from dataclasses import replace
 
@@ -81,6 +82,11 @@ def test_a_resumed_training_gives_the_same_model_which_runs_and_is_never_overwri
         train(recipe, config, tmp_path / "cut", interrupted)
     with pytest.raises(PerceptionError, match="checkpoint of another training"):
         train(replace(recipe, seed=1), config, tmp_path / "cut", quiet)
+    was = (ids := data / "ids" / "0.png").stat()
+    os.utime(ids, (0, 0))
+    with pytest.raises(PerceptionError, match="its input files have changed"):
+        train(recipe, config, tmp_path / "cut", quiet)
+    os.utime(ids, ns=(was.st_atime_ns, was.st_mtime_ns))
     resumed = train(recipe, config, tmp_path / "cut", reads_nothing)
     with pytest.raises(PerceptionError, match="already holds a model"):
         train(recipe, config, tmp_path / "cut", quiet)

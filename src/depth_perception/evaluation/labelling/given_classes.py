@@ -39,6 +39,8 @@ class GivenClasses:
         self.set = ClassSet(config.classes)
         self._source, self._folder = source, Path(config.class_files).expanduser()
         self._files = FrameFiles(self._folder, (".png", ".label")) if config.class_files else None
+        if self._files and not isinstance(source, Dataset):
+            self._files.check_numbers(source.count("image"))
         self._counts = {"image": 0, "lidar": 0}
         self._numbers: dict[int, int] = {}  # Of the latest images, by stamp
         self._image_offset_ns = 0

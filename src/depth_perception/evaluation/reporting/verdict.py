@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
+from depth_perception.config import AUTO
 from depth_perception.evaluation.metrics.series import margin, pooled
 from depth_perception.evaluation.score import Score, look_up
 
@@ -92,12 +94,17 @@ def contestants(scores: Sequence[Score]) -> list[str]:
         if not name.startswith(_NOT_A_CHOICE)
         and len({repr(each.get(name)) for each in configs}) > 1
     ]
+    cards: dict[str, set[str]] = defaultdict(set)
+    for score in scores:
+        cards[score.summary["model"]].add(_card(score))
     names, seen = [], Counter[tuple[object, ...]]()
     for score, config in zip(scores, configs, strict=True):
         settings = ", ".join(
             f"{name.removeprefix('evaluation.')}={config.get(name)}" for name in varied
         )
-        name = score.summary["model"] + (f" ({settings})" if settings else "")
+        name = score.summary["model"]
+        name = (_card(score) or name) if len(cards[name]) > 1 else name
+        name += f" ({settings})" if settings else ""
         seen[entry := (name, _input(score), _way(score))] += 1
         names.append(name if seen[entry] == 1 else f"{name} #{seen[entry]}")
     return names
@@ -122,6 +129,9 @@ def _verdict(way: tuple[str, str, str], entered: dict[str, dict[str, Score]]) ->
     ranked_by = "occupancy.iou" if depthless else RANKED_BY
     rows.sort(key=lambda row: -(row.figures[ranked_by] or (0, None))[0])
     if shared:
+        # A row that lacks the hard frames must not lead for that.
+        first = rows[0]
+        rows.sort(key=lambda row: (_lead(first, row, ranked_by) or (np.inf, None))[0])
         rows[1:] = [
             Row(r.name, r.scores, r.figures, _lead(rows[0], r, ranked_by)) for r in rows[1:]
         ]
@@ -162,6 +172,14 @@ def _lead(best: Row, other: Row, figure: str) -> Interval | None:
             margin(leads) if leads else None if None in apart else float(np.hypot(*apart))
         )
     return pooled(means, margins)
+
+
+def _card(score: Score) -> str:
+    """The path that was given for its model, if any. Two cards may bear one name."""
+    given = score.summary["config"].get("model.name", AUTO)
+    if given == AUTO or score.summary["config"].get("evaluation.predictions"):
+        return ""
+    return str(PurePath(given)).removesuffix("/card.yaml")
 
 
 def _input(score: Score) -> str:

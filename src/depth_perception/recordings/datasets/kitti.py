@@ -68,7 +68,8 @@ def _drive(folder: Path, truths: dict[Path, Path | None]) -> Clip:
         if image.stem.isdecimal()
     ]
     has_lidar = (folder / "velodyne_points" / "data").is_dir()
-    return Clip(folder.name, shots, has_lidar, has_poses=bool(oxts), body_on_ground=True)
+    reads = (folder, *sorted(folder.parent.glob("calib_*.txt")))
+    return Clip(folder.name, shots, has_lidar, bool(oxts), body_on_ground=True, reads=reads)
 
 
 def _sensors(drive: Path, stem: str, start: Path | None, width: int, height: int) -> Sensors:

@@ -42,6 +42,7 @@ class Clip:
     has_lidar: bool = False
     has_poses: bool = False
     body_on_ground: bool = False
+    reads: tuple[Path, ...] = ()  # What may lie outside the folder that was given
 
 
 def read_points_m(path: Path) -> Floats:

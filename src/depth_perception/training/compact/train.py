@@ -10,6 +10,7 @@ import torch
 
 from depth_perception.config import NONE, Config
 from depth_perception.errors import PerceptionError
+from depth_perception.evaluation.fleet import Job
 from depth_perception.evaluation.truth import MAX_TRUTH_M
 from depth_perception.files import output_folder
 from depth_perception.inference.loader import load_network
@@ -40,7 +41,9 @@ class Trained:
 def train(recipe: DepthRecipe, config: Config, out: Path, add_bar: AddBar) -> Trained:
     """Write a model to `out`, going on from a checkpoint that the same command left there."""
     sources = [path.expanduser().resolve() for path in recipe.sources]
-    job = [vars(recipe) | {"sources": sources}, sources and config.flat()]
+    job: list[object] = [vars(recipe) | {"sources": sources}, sources and config.flat()]
+    models = [config.updated({"model.name": name}) for name in (recipe.teacher, recipe.start)]
+    job += [Job(path, each).key(out.expanduser().resolve()) for path in sources for each in models]
     checkpoint = Checkpoint(out, _COMMAND, MODEL_FILE, job)
     out = checkpoint.out
     start = None if recipe.start == NONE else read_network(recipe.start)
