@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from mapping.yard import Yard, box
 
+from depth_perception.geometry.poses import pose
 from depth_perception.mapping.route import find_route
 from depth_perception.mapping.speed import Adviser
 
@@ -52,18 +53,24 @@ def test_sideways_is_checked_sideways(lane):
     assert (advice.stop, advice.reason) == (True, "obstacle")
 
 
+def sidled(lane, **motion):
+    """An adviser whose vehicle has moved 0.2 m to the left, and stands."""
+    adviser = Adviser(lane.config)
+    for y_m in (-0.1, 0.1):
+        at = pose(np.eye(3), (9, y_m, 0))
+        vehicle = replace(lane.hazards.vehicle, odom_from_base=at, **motion)
+        adviser.add(replace(lane.hazards, vehicle=vehicle), 0)
+    return adviser
+
+
 @pytest.mark.parametrize("old_path_m", [None, line((9, 0), (30, 0))], ids=["no path", "old path"])
 def test_stopping_for_what_is_beside_it_does_not_lift_the_stop(lane, old_path_m):
-    adviser = Adviser(lane.config)
-
-    def advice_at(y_m):
-        at = lane.hazards.vehicle.odom_from_base.copy()
-        at[1, 3] = y_m
-        vehicle = replace(lane.hazards.vehicle, odom_from_base=at)
-        adviser.add(replace(lane.hazards, vehicle=vehicle), 0)
-        return adviser.advise(0, 0, old_path_m)
-
-    assert not advice_at(-0.1).stop
-    assert advice_at(0.1).stop
+    adviser = sidled(lane)
+    assert adviser.advise(0, 0, old_path_m).stop
     adviser.replanned()
-    assert not advice_at(0.1).stop
+    assert not adviser.advise(0, 0, old_path_m).stop
+
+
+def test_it_is_not_held_if_its_path_led_it_there_or_it_only_turned(lane):
+    assert not sidled(lane).advise(0, 0, line((9, -1), (9, 0.1), (30, 0.1))).stop
+    assert not sidled(lane, twist=np.array([0, 0.15, 0, 0, 0, 0.5])).advise(0, 0).stop

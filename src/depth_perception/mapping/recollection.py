@@ -101,7 +101,8 @@ def amend(survey: Survey, hazards: Hazards, route: Route, memories: list[Memory]
     open_ = near & (survey.unseen | survey.creep)
     blocked, vouched = survey.blocked, np.zeros_like(near)
     for memory in memories:
-        if not memory.ended or not open_.any():
+        # A craft's blind start is patchy, so it needs the maps that it moved off by.
+        if memory.maps is hazards or not (memory.ended or body.flies) or not open_.any():
             continue
         then = [_survey_then(memory.maps, at, hazards.vehicle, route) for at in memory.guesses]
         # It may as well be anywhere between two guesses.

@@ -42,7 +42,10 @@ def find_route(
         return free_route(vehicle, vehicle.forward, 0.0, length_m, body)
     turning_rad_s = 0 if body.flies else vehicle.odom_from_base[2, :3] @ vehicle.twist[3:]
     curvature = float(np.clip(turning_rad_s / speed_mps, -_TIGHTEST_PER_M, _TIGHTEST_PER_M))
-    return free_route(vehicle, velocity_mps / speed_mps, curvature, length_m, body)
+    way: Floats = velocity_mps / speed_mps
+    if spins(vehicle, body):
+        way = vehicle.forward * np.copysign(1, way @ vehicle.forward)
+    return free_route(vehicle, way, curvature, length_m, body)
 
 
 def free_route(
@@ -63,6 +66,33 @@ def free_route(
     if crabs:
         return Route(points_m, turned(axis), ahead < 0, planned=False)
     return _through(points_m, vehicle, planned=False)
+
+
+def spins(vehicle: Vehicle, body: VehicleConfig) -> bool:
+    """It turns about a point under its body, so the way that its base frame goes says little."""
+    swing_mps = abs(vehicle.twist[5]) * max(body.front_m, body.rear_m)
+    return bool(
+        not body.flies and abs(vehicle.twist[0]) < MOVING_MPS and swing_mps > abs(vehicle.twist[1])
+    )
+
+
+def leads(path_m: Floats | None, here_m: Floats, way: Floats, body: VehicleConfig) -> bool:
+    """Whether the path passes here in the unit direction `way`."""
+    if path_m is None:
+        return False
+    _, legs_m, lengths_m, _, off_m = _legs((path_m - here_m) * [1, 1, body.flies])
+    return bool(((off_m < _CUSP_M) & (legs_m @ way > np.cos(_OFF_COURSE_RAD) * lengths_m)).any())
+
+
+def _legs(corners_m: Floats) -> tuple[Floats, ...]:
+    """Of each: its start, vector and length, and at what share and distance it passes zero."""
+    legs_m = np.diff(corners_m, axis=0)
+    lengths_m = np.linalg.norm(legs_m, axis=1)
+    real = lengths_m > 1e-6
+    starts_m, legs_m, lengths_m = corners_m[:-1][real], legs_m[real], lengths_m[real]
+    share = np.clip(-np.einsum("ij,ij->i", starts_m, legs_m) / lengths_m**2, 0, 1)
+    off_m = np.linalg.norm(starts_m + share[:, None] * legs_m, axis=1)
+    return starts_m, legs_m, lengths_m, share, off_m
 
 
 def _through(points_m: Floats, vehicle: Vehicle, *, planned: bool) -> Route:
@@ -98,14 +128,9 @@ def _along_path(
 ) -> Floats | None:
     """None if the vehicle is off the path or at its end."""
     corners_m = (path_m - here_m) * [1, 1, body.flies]
-    legs_m = np.diff(corners_m, axis=0)
-    lengths_m = np.linalg.norm(legs_m, axis=1)
-    real = lengths_m > 1e-6
-    if not real.any():
+    starts_m, legs_m, lengths_m, share, off_m = _legs(corners_m)
+    if not len(legs_m):
         return None
-    starts_m, legs_m, lengths_m = corners_m[:-1][real], legs_m[real], lengths_m[real]
-    share = np.clip(-np.einsum("ij,ij->i", starts_m, legs_m) / lengths_m**2, 0, 1)
-    off_m = np.linalg.norm(starts_m + share[:, None] * legs_m, axis=1)
     leg, ends_m = int(off_m.argmin()), np.cumsum(lengths_m)
     done_m = ends_m[leg] - (1 - share[leg]) * lengths_m[leg]
     if off_m[leg] > _OFF_PATH_M or done_m > ends_m[-1] - STATION_M:

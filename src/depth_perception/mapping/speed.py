@@ -10,7 +10,14 @@ from depth_perception.geometry.transforms import SECOND_NS
 from depth_perception.mapping.hazards import Hazards
 from depth_perception.mapping.last_way import LastWay
 from depth_perception.mapping.recollection import Memory, Recollection, amend
-from depth_perception.mapping.route import MOVING_MPS, STATION_M, Route, find_route, free_route
+from depth_perception.mapping.route import (
+    MOVING_MPS,
+    STATION_M,
+    Route,
+    find_route,
+    free_route,
+    leads,
+)
 from depth_perception.mapping.survey import CREEP_MPS, survey_route
 from depth_perception.sensors.ego_motion import LEVEL_FRAME
 from depth_perception.sensors.gravity import GRAVITY_M_S2
@@ -90,14 +97,15 @@ class Adviser:
         config, vehicle, way = self._config, hazards.vehicle, self._last_way.in_body
         sized = config.occupancy if config.vehicle.flies else config.elevation
         length_m = sized.size_m / 2 + sized.ahead_m
+        ahead = find_route(vehicle, path_m, length_m, config.vehicle)
         if way is not None and np.linalg.norm(vehicle.velocity_mps) <= MOVING_MPS:
             way = vehicle.odom_from_base[:3, :3] @ way
             route = free_route(vehicle, way, 0.0, length_m, config.vehicle)
             held = _advise(hazards, earlier, route, stamp_ns, age_s)
-            if held.stop and held.reason == _OBSTACLE:
+            by_path = ahead.planned and leads(path_m, vehicle.position_m, way, config.vehicle)
+            if held.stop and held.reason == _OBSTACLE and not by_path:
                 return held
-        route = find_route(vehicle, path_m, length_m, config.vehicle)
-        return _advise(hazards, earlier, route, stamp_ns, age_s)
+        return _advise(hazards, earlier, ahead, stamp_ns, age_s)
 
 
 def _advise(
