@@ -11,6 +11,7 @@ bool needs_lidar                 # The rig has one, so the camera alone keeps no
 string vehicle_frame
 float64[16] vehicle_pose         # 4 x 4, by rows
 float64[6] vehicle_twist         # m/s and rad/s, in its own frame
+bool vehicle_unlinked            # It is a sensor's frame, which nothing links to the vehicle's
 float64 heading_rad              # Of the vehicle, about z
 geometry_msgs/Point origin       # Of the rays
 float32[] rays_m                 # x, y, z of each point, less the origin

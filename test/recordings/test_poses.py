@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mapping.yard import Yard
 from recordings import rigs
 from recordings.rigs import CLOUD, IMU
 
 from depth_perception.geometry.poses import invert, rotation_vector
 from depth_perception.geometry.transforms import Transform
 from depth_perception.messages import standard
+from depth_perception.messages.maps import decode_evidence, evidence
 from depth_perception.sensors.headers import stamp_ns
 from depth_perception.sensors.motion import decode_imu, decode_transforms
 
@@ -107,6 +109,14 @@ def test_an_odometry_topic_overrules_a_static_link_to_odom(drive, tree, sense):
     sensed = sense(rigs.mounted(rigs.as_odometry(drive), "odom", "base_link", np.eye(4)))
     assert_follows(sensed, tree, within_m=0.01)
     assert not any(frame.pose.broadcast for frame in sensed.frames)
+
+
+def test_sensors_that_nothing_links_to_the_vehicle_mean_stop(drive, sense):
+    sensed = sense(rigs.without(drive, "/tf_static"))
+    assert "nothing links 'lidar' to 'base_link'" in sensed.problems.causes["sensor not placed"]
+    assert all(decode_evidence(evidence(each)).vehicle.unlinked for each in sensed.sweeps)
+    yard = Yard().drive(8, 0.5)
+    assert yard.advice(unlinked=True).stop and not yard.advice().stop
 
 
 def test_a_static_link_to_odom_is_named(drive, sense):

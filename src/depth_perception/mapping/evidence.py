@@ -19,6 +19,7 @@ class Vehicle:
     odom_from_base: Floats  # (4, 4)
     heading_rad: float
     twist: Floats  # (6,) m/s and rad/s, in its own frame
+    unlinked: bool = False  # This is a sensor, and where it sits on the vehicle is not known
 
     @property
     def position_m(self) -> Floats:

@@ -46,6 +46,11 @@ class Hazards:
             bool(self.config.vehicle.flies or self.ground) and lag_s <= self.config.planner.stale_s
         )
 
+    @property
+    def empty(self) -> bool:
+        """Whether an input that it needs has measured nothing yet."""
+        return self.stamp_ns - self.fresh_ns >= _NEVER_NS
+
     @cached_property
     def costs(self) -> Costs | None:
         """On the elevation grid's cells: UNSEEN, 0 to 90 if drivable, or LETHAL."""

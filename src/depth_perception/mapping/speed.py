@@ -80,7 +80,7 @@ class Adviser:
             hazards, measured_ns, memories = newest
             age_s = max(time_ns - measured_ns, 0) / SECOND_NS
             if hazards.current and age_s <= self._config.planner.stale_s:
-                if hazards.frame != LEVEL_FRAME:
+                if hazards.frame != LEVEL_FRAME and not hazards.vehicle.unlinked:
                     return self._on_its_way(hazards, memories, path_m, stamp_ns, age_s)
                 reason = UNSEEN  # Without a pose, it may be moving any way at all.
         return SpeedAdvice(stamp_ns, 0.0, top_mps, True, reason, 0.0, age_s, False)

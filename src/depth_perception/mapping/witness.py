@@ -106,7 +106,9 @@ class Witness:
 
     def _evidence(self, stamp_ns: int, pose: Pose, **seen: Any) -> Evidence:
         link = pose.link
-        vehicle = Vehicle(link.child, link.parent_from_child, pose.heading_rad, pose.twist)
+        vehicle = Vehicle(
+            link.child, link.parent_from_child, pose.heading_rad, pose.twist, pose.unlinked
+        )
         epoch, checked = pose.epoch + self._resets, self._is_at_start(pose)
         if pose.fault and pose.source != NONE:  # It slides, so each sweep begins a map.
             self._faulty_ns = self._faulty_ns if seen["from_camera"] else stamp_ns

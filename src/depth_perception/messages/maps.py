@@ -28,6 +28,7 @@ def evidence(item: Evidence) -> Any:
         vehicle_frame=item.vehicle.frame,
         vehicle_pose=item.vehicle.odom_from_base.ravel(),
         vehicle_twist=item.vehicle.twist,
+        vehicle_unlinked=item.vehicle.unlinked,
         heading_rad=item.vehicle.heading_rad,
         origin=point(item.origin_m),
         rays_m=item.rays_m.ravel(),
@@ -49,7 +50,9 @@ def decode_evidence(message: Any) -> Evidence:
         needs_lidar=message.needs_lidar,
         sensor=message.sensor,
         from_camera=message.source == message.CAMERA,
-        vehicle=Vehicle(message.vehicle_frame, pose, message.heading_rad, twist),
+        vehicle=Vehicle(
+            message.vehicle_frame, pose, message.heading_rad, twist, message.vehicle_unlinked
+        ),
         origin_m=xyz(message.origin),
         rays_m=np.array(message.rays_m).reshape(-1, 3),
         sigma_m=np.array(message.sigma_m),

@@ -27,7 +27,7 @@ class AdviceTimer:
         path = PlannedPath(pipeline.problems, self._adviser.replanned)
         self._path = PathInput(node, pipeline.config.planner.path_topic, path)
         self._lags_ns: deque[int] = deque(maxlen=6)
-        self._late_ns, self._on_own_clock = 0, False
+        self._late_ns, self._on_own_clock, self._unmeasured = 0, False, False
         self.fault = self.warning = ""
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         node.create_timer(ADVICE_PERIOD_NS / SECOND_NS, self._advise, clock=steady)
@@ -41,6 +41,7 @@ class AdviceTimer:
         if not self._on_own_clock:  # Then only a lag that is unusual can be told.
             lag_ns -= min(self._lags_ns)
         self._late_ns = lag_ns
+        self._unmeasured = hazards.empty
         self._adviser.add(hazards, monotonic_ns() - lag_ns)
 
     def aged(self, hazards: Hazards) -> Hazards:
@@ -59,6 +60,8 @@ class AdviceTimer:
     def _why_stale(self, age_s: float) -> str:
         if isinf(age_s):
             return "advice is stop: there are no maps yet"
+        if self._unmeasured:
+            return "advice is stop: the sensor that the maps rely on has measured nothing yet"
         if (late_s := self._late_ns / SECOND_NS) > self._stale_s:
             return (
                 f"advice is stop: the last maps came {late_s:.1f} s after their stamp, "

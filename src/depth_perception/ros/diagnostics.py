@@ -8,13 +8,14 @@ from time import monotonic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from depth_perception.sensors.ego_motion import UNLINKED
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.repeats import LIDAR_FROZEN
 
 _log = logging.getLogger(__name__)
 _LINGER_S = 2.0  # How long a problem is shown after it last happened.
 _LASTING_S = 3.0  # Shorter faults are usual while everything starts.
-_GRAVE = {"clock gap", "stamps of zero", "odometry jumped", "maps reset", LIDAR_FROZEN}
+_GRAVE = {"clock gap", "stamps of zero", "odometry jumped", "maps reset", LIDAR_FROZEN, UNLINKED}
 
 
 class Diagnostics:

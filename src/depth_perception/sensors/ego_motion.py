@@ -24,6 +24,7 @@ from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.upright import require_right_way_up, require_upright
 
 LEVEL_FRAME = "level"
+UNLINKED = "sensor not placed"
 _WORLDS = ("odom", "map", "world", "earth")
 _TWIST_NS = SECOND_NS // 10
 _UNTIL = "until there is a pose, maps hold one frame"
@@ -43,6 +44,7 @@ class Pose:
     twist: Floats  # (6,) m/s and rad/s, in the vehicle's frame
     broadcast: Transform | None  # What /tf lacks to connect the two frames
     fault: str = ""  # Why it cannot be compared with any other, if the rig should have a pose
+    unlinked: bool = False  # The vehicle has a frame, and nothing links the sensors to it
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class EgoMotion:
         self._frame = LEVEL_FRAME
         self._base = self._frames.base
         self._upright: str | None = None  # The frame that has been found to have z up
-        self._imu_agrees = False
+        self._imu_agrees = self._gave_way = False
         self._twist: Floats = np.zeros(6)
         self.restart()
 
@@ -132,6 +134,7 @@ class EgoMotion:
             return False
         if self.source and (source, frame) != (self.source, self._frame):
             self._new_epoch()
+        self._gave_way |= source == "tf" and self.source in ("odometry", "lidar")
         self.source, self._frame = source, str(frame)
         if pinned and source == "tf" and self._wanted == AUTO:
             self._problems.notice(
@@ -168,6 +171,12 @@ class EgoMotion:
 
     def observe(self, stamp_ns: int, sweep: Sweep | None, camera: str | None) -> None:
         """Move on to a sweep, or to an image that has none."""
+        if self._is_unlinked():
+            self._problems.add(
+                UNLINKED,
+                f"nothing links '{self._base}' to '{self._frames.base}', so advice is stop; "
+                "publish /tf_static, or set frames.static or frames.base",
+            )
         lost = self._lost
         if lost and lost.source == "lidar" and sweep and len(sweep.points_m) >= LEAST_POINTS:
             self.source, self._frame = lost.source, lost.frame
@@ -187,6 +196,9 @@ class EgoMotion:
         if self.source == "none":
             self._new_epoch()
             self._level = poses.pose(levelling(self._initial_up(stamp_ns, camera)))
+
+    def _is_unlinked(self) -> bool:
+        return self._base != self._frames.base and self._frames.base in self._transforms
 
     def _register(self, sweep: Sweep, camera: str | None) -> None:
         stamp_ns = sweep.stamp_ns
@@ -224,6 +236,8 @@ class EgoMotion:
 
     def _lose(self, error: NoTransformError, stamp_ns: int) -> None:
         cause = f"{error}; {_UNTIL}"
+        if self._gave_way:
+            cause += "; if two of these nodes run on one vehicle, set motion.source to tf in one"
         self._problems.add("pose lost", cause)
         self._lost = _Loss(str(self.source), self._frame, stamp_ns, cause)
         self.source, self._frame = "none", LEVEL_FRAME
@@ -284,7 +298,8 @@ class EgoMotion:
             broadcast = Transform(stamp_ns, frame, self._root, odom_from_root)
         link = Transform(stamp_ns, frame, self._base, now)
         heading_rad = float(np.arctan2(forward[1], forward[0]))
-        return Pose(link, str(self.source), self.epoch, heading_rad, twist, broadcast, fault)
+        moving = heading_rad, twist, broadcast
+        return Pose(link, str(self.source), self.epoch, *moving, fault, self._is_unlinked())
 
     def _twist_at(self, stamp_ns: int, now: Floats) -> Floats:
         try:
