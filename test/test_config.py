@@ -63,3 +63,12 @@ def test_a_mistake_is_named_in_one_line(tmp_path, text, cause):
 )
 def test_several_lidars_are_named_as_people_type_them(typed):
     assert Config().updated({"topics.lidar": typed}).topics.lidars == ["/a", "b/c"]
+
+
+def test_a_section_may_override_the_general_one_but_not_another_robots(tmp_path):
+    path, section = tmp_path / "fleet.yaml", "{}: {{ros__parameters: {{vehicle.width_m: {}}}}}\n"
+    path.write_text(section.format("/**", 2) + section.format("/lorry/**", 4))
+    assert load_config(path).vehicle.width_m == 4
+    path.write_text(path.read_text() + section.format("/rover/**", 0.8))
+    with pytest.raises(PerceptionError, match=r"width_m differs in '/lorry/\*\*' and '/rover"):
+        load_config(path)

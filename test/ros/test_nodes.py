@@ -1,4 +1,5 @@
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,22 @@ def test_a_bad_setting_ends_the_node_with_one_line(graph, settings, cause):
     (line,) = [line for line in node.log.read_text().splitlines() if "[rcl]" not in line]
     assert line.startswith("error: ")
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("elevation_node: {ros__parameters: {vehicle.width_m: 4.0}}", "write '/**:'"),
+        ("vehicle: {width_m: 4.0}", "ros__parameters"),
+    ],
+)
+def test_a_parameter_file_that_ros_would_not_apply_is_one_line(graph, tmp_path, text, cause):
+    (path := tmp_path / "rig.yaml").write_text(text)
+    command = [sys.executable, "-m", "depth_perception.ros.elevation_node"]
+    node = graph.run([*command, "--ros-args", "--params-file", path])
+    assert graph.finish(node) == 1
+    last = node.log.read_text().splitlines()[-1]
+    assert last.startswith("error: ") and cause in last
 
 
 def test_ctrl_c_during_start_up_is_quiet(graph):

@@ -2,6 +2,8 @@ from dataclasses import replace
 from time import monotonic
 
 import numpy as np
+import pytest
+import rclpy
 
 from depth_perception.config import Config
 from depth_perception.geometry.camera import Camera
@@ -9,7 +11,7 @@ from depth_perception.geometry.lens import Lens
 from depth_perception.geometry.transforms import Transform
 from depth_perception.messages import standard
 from depth_perception.messages.typestore import serialize
-from depth_perception.ros.ports import Ports, message_class, qos
+from depth_perception.ros.ports import Ports, message_class, qos, robot_namespace
 from depth_perception.ros.sensor_inputs import SensorInputs
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.problems import Problems
@@ -72,6 +74,24 @@ def test_each_lidar_is_heard_missed_and_heard_again(graph):
     node.samples.clear()
     node.start("/rear", CLOUD)
     node.wait(lambda: {sweep.unit for sweep in node.got(Sweep)} == {0, 1})
+
+
+def test_the_successor_of_a_topic_that_has_gone_is_named(graph):
+    node = Listener(graph, {})
+    node.start("/first", CLOUD)
+    node.wait(lambda: node.got(Sweep))
+    node.stop("/first")
+    node.start("/second", CLOUD)
+    node.wait(
+        lambda: "topics.lidar=/second" in node.problems.causes.get("a sensor is not used", "")
+    )
+
+
+@pytest.mark.parametrize("namespace", ["/unit7", "/unit7/depth_perception"])
+def test_the_robots_namespace_is_found_however_it_was_given(graph, namespace):
+    node = rclpy.create_node("node", namespace=namespace, context=graph.probe.context)
+    assert str(robot_namespace(node)) == "/unit7"
+    node.destroy_node()
 
 
 def test_choices_are_listed_and_calibration_arrives_latched_or_not(graph):

@@ -210,9 +210,15 @@ def describe(error: ValidationError) -> str:
 def load_config(source: str | Path, base: Config | None = None) -> Config:
     """Read a preset, a ROS parameter file, or the same without `ros__parameters` around it."""
     path = share_folder() / "config" / f"{source}.yaml" if source in PRESETS else Path(source)
-    values = {
-        name.rpartition("ros__parameters.")[2]: value for name, value in _flatten(read_yaml(path))
-    }
+    values: dict[str, Any] = {}
+    sections: dict[str, str] = {}
+    for name, value in _flatten(read_yaml(path)):
+        section, _, key = name.rpartition("ros__parameters.")
+        before = sections.get(key, "/**.")
+        if before not in ("/**.", section) and values[key] != value:
+            both = f"'{before[:-1]}' and '{section[:-1]}'"
+            raise PerceptionError(f"{path}: {key} differs in {both}; give each a file of its own")
+        values[key], sections[key] = value, section
     if not values:
         raise PerceptionError(f"{path} holds no settings")
     values.pop("use_sim_time", None)

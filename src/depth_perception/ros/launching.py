@@ -140,7 +140,9 @@ def _end_replay(event: Any, context: LaunchContext) -> list[Shutdown]:
 
 
 def _namespace(context: LaunchContext) -> str:
-    return str(Path("/", context.launch_configurations["namespace"], NAMESPACE))
+    given = context.launch_configurations
+    # A parent launch file may have pushed a namespace, and may pass the same one too.
+    return str(Path("/", given["namespace"] or given.get("ros_namespace", ""), NAMESPACE))
 
 
 def _is_on(context: LaunchContext, name: str) -> bool:

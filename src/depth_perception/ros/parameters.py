@@ -1,12 +1,16 @@
 """The settings as ROS parameters."""
 
+import sys
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from depth_perception.config import SETTINGS, Config, limits
+from depth_perception.config import SETTINGS, Config, limits, read_yaml
+from depth_perception.errors import PerceptionError
 
 _OF_ROS_ITSELF = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 
@@ -16,6 +20,7 @@ def declare_settings(node: Node) -> Config:
 
     They pass through `Config` first, which names a misspelt one and takes 5 for 5.0.
     """
+    _refuse_unmatched_sections(node)
     given = {
         name: parameter.value
         for name, parameter in node.get_parameters_by_prefix("").items()
@@ -27,6 +32,20 @@ def declare_settings(node: Node) -> Config:
             node.undeclare_parameter(name)
         node.declare_parameter(name, value, _descriptor(SETTINGS[name]), ignore_override=True)
     return config
+
+
+def _refuse_unmatched_sections(node: Node) -> None:
+    """ROS passes over a section that has the node's name without its namespace."""
+    full = node.get_fully_qualified_name()
+    for path in (after for flag, after in pairwise(sys.argv) if flag == "--params-file"):
+        try:
+            sections = read_yaml(Path(path))
+        except PerceptionError:  # ROS has taken it, so `launch` wrote it, with tags of its own.
+            continue
+        for name, section in sections.items():
+            ours = name.strip("/") in (node.get_name(), "depth_perception")
+            if ours and "ros__parameters" in section and f"/{name.strip('/')}" != full:
+                raise PerceptionError(f"{path}: ROS ignores '{name}:'; write '/**:' or '{full}:'")
 
 
 def _descriptor(field: FieldInfo) -> Any:

@@ -1,7 +1,6 @@
 """Listening to the planner's path."""
 
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Any
 
 from rclpy.node import Node
@@ -9,7 +8,7 @@ from rclpy.node import Node
 from depth_perception.arrays import Floats
 from depth_perception.config import NONE
 from depth_perception.errors import BadMessageError
-from depth_perception.ros.ports import message_class, qos
+from depth_perception.ros.ports import message_class, qos, robot_namespace
 from depth_perception.sensors.motion import decode_transforms
 from depth_perception.sensors.paths import PATH_TYPE, PlannedPath
 
@@ -18,7 +17,7 @@ class PathInput:
     def __init__(self, node: Node, topic: str, path: PlannedPath) -> None:
         self._node, self._path, self._hears_transforms = node, path, False
         if topic != NONE:
-            name = str(PurePosixPath(node.get_namespace()).parent / topic)
+            name = str(robot_namespace(node) / topic)
             profile = qos(1, reliable=False)
             node.create_subscription(message_class(PATH_TYPE), name, self._path.take_path, profile)
 

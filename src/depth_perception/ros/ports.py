@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import PurePosixPath
 from threading import Lock
 from typing import Any
 
@@ -9,6 +10,7 @@ from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks  # Its own module is another in Humble.
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from depth_perception import NAMESPACE
 from depth_perception.errors import PerceptionError
 from depth_perception.messages.outputs import Output, available
 from depth_perception.messages.typestore import serialize
@@ -30,6 +32,12 @@ def qos(depth: int, *, reliable: bool = True, latched: bool = False) -> QoSProfi
 def results_qos(depth: int, *, lock_step: bool) -> QoSProfile:
     """In Fast DDS 2.14 a reliable reader that falls behind on large messages can spin for ever."""
     return qos(LOSSLESS) if lock_step else qos(depth, reliable=False)
+
+
+def robot_namespace(node: Node) -> PurePosixPath:
+    """`-r __ns:=/NAME` leaves no /depth_perception below the robot's."""
+    namespace = PurePosixPath(node.get_namespace())
+    return namespace.parent if namespace.name == NAMESPACE else namespace
 
 
 def message_class(name: str) -> Any:

@@ -36,7 +36,10 @@ def start_ros(arguments: list[str] | None = None) -> None:
     # Fast DDS's default shared memory is smaller than one image, and loses most of them.
     os.environ.setdefault(PROFILE_VARIABLE, str(share_folder() / "config" / "fastdds.xml"))
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)  # The ROS wheels leave it unset.
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # rclpy's RCLError
+        raise PerceptionError(str(error).partition(", at /")[0]) from None
 
 
 def create_node(name: str) -> Node:

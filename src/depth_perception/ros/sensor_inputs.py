@@ -14,7 +14,7 @@ from depth_perception.config import AUTO, NONE, Config, Topics
 from depth_perception.errors import PerceptionError
 from depth_perception.geometry.transforms import Transform
 from depth_perception.messages.outputs import OUTPUTS
-from depth_perception.ros.ports import LOSSLESS, Ports, message_class, qos
+from depth_perception.ros.ports import LOSSLESS, Ports, message_class, qos, robot_namespace
 from depth_perception.sensors.calibration import camera_info
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.silence import Silence
@@ -47,7 +47,7 @@ class SensorInputs:
         self._problems, self._on_sample = problems, on_sample
         if config.camera.calibration:
             camera_info(config.camera.calibration)  # A bad file ends the node at its start.
-        self._robot = PurePosixPath(node.get_namespace()).parent
+        self._robot = robot_namespace(node)
         self._wanted = {role: self._within_robot(setting) for role, setting in config.topics}
         self._named = named_topics(Topics(**self._wanted))
         self._own = {node.resolve_topic_name(o.topic) for some in OUTPUTS.values() for o in some}
@@ -86,9 +86,16 @@ class SensorInputs:
     def _name_latecomers(self) -> None:
         """A second camera or LiDAR that starts after the choice is not passed over in silence."""
         try:
-            choose_inputs(self._published(), Topics(**self._wanted))
+            optional = dict.fromkeys(("imu", "odometry", "range"), NONE)
+            found = choose_inputs(self._published(), Topics(**self._wanted | optional))
         except PerceptionError as error:
             self._problems.notice("a sensor is not used", str(error))
+            return
+        for key in ("image", "lidar"):
+            used, other = self.inputs.get(key), found.get(key)
+            if used and other and used != other and not self._node.count_publishers(used.topic):
+                cause = f"{used.topic} has gone; restart with topics.{key}={other.topic}"
+                self._problems.add("a sensor is not used", cause)
 
     def faults(self) -> list[str]:
         """Sensors that are missing or silent."""
