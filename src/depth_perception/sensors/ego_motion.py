@@ -16,6 +16,7 @@ from depth_perception.geometry.transforms import (
     Transform,
     TransformBuffer,
 )
+from depth_perception.sensors.body import find_body
 from depth_perception.sensors.clouds import Sweep
 from depth_perception.sensors.continuity import Continuity, JumpError
 from depth_perception.sensors.gravity import Gravity, levelling
@@ -25,7 +26,6 @@ from depth_perception.sensors.upright import require_right_way_up, require_uprig
 
 LEVEL_FRAME = "level"
 UNLINKED = "sensor not placed"
-_WORLDS = ("odom", "map", "world", "earth")
 _TWIST_NS = SECOND_NS // 10
 _UNTIL = "until there is a pose, maps hold one frame"
 _SLIDES = (
@@ -107,7 +107,7 @@ class EgoMotion:
         False if there is none yet. While `patient`, a better source may still appear.
         """
         tree, odom = self._transforms, self._frames.odom
-        moves_in = self._find_body(sensor, camera)
+        self._base, self._root, moves_in = find_body(tree, self._frames, sensor, camera)
         pinned = tree.body(odom)[0] == self._root and odom in tree  # By static links alone
         by_tf = odom if tree.connected(odom, self._base) else moves_in
         frames = {
@@ -142,25 +142,6 @@ class EgoMotion:
                 f"its link to '{odom}' is static; if it moves, set motion.source to lidar",
             )
         return True
-
-    def _find_body(self, sensor: str, camera: str | None) -> str | None:
-        """Settle on the vehicle's frames, and give the frame that it moves in on /tf."""
-        tree, base = self._transforms, self._frames.base
-
-        def lacks_camera(frame: str) -> bool:
-            above = tree.ancestors(camera) if camera and tree.connected(frame, camera) else [frame]
-            return frame not in above
-
-        self._base = base if tree.connected(base, sensor) else tree.body(sensor)[0]
-        self._root, moves_in = tree.body(self._base)
-        # Links within the vehicle may be sent on /tf too: base_footprint, or a sensor's mount.
-        while moves_in and not moves_in.endswith((self._frames.odom, *_WORLDS)):
-            if not (moves_in.startswith("base_") or lacks_camera(self._root)):
-                break
-            self._root, moves_in = tree.body(moves_in)
-        if self._base != base and lacks_camera(self._base):
-            self._base = self._root
-        return moves_in
 
     def awaits(self, sensor: str, stamp_ns: int) -> bool:
         """Whether the pose of `sensor` at this time has yet to arrive."""
