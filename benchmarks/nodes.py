@@ -116,6 +116,9 @@ class Player:
             for role, publisher in self._sensors.items():
                 message = self._messages[role][number % 2 if step_m else round(swing)]
                 message.header = standard.header(now_ns, message.header.frame_id)
+                if role == "lidar":  # The very same cloud would pass for a frozen LiDAR's.
+                    message.data = message.data.copy()
+                    message.data[:: message.point_step] += 1
                 publisher.publish(serialize(message))
             self._spin(start_s + (number + 1) / rate_hz)
             if until():
