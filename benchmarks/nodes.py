@@ -55,7 +55,7 @@ class Player:
             for each in bag.records(pipeline.problems):
                 message = bag.message(each)
                 if isinstance(picture := next(iter(each.samples), None), Picture):
-                    message = standard.image(message.header, picture.rgb(), "rgb8")
+                    message = standard.image(message.header, picture.rgb().copy(), "rgb8")
                 self._messages[each.input.role].append(message)
                 sensed = [item for sample in each.samples for item in pipeline.sense(sample)]
                 self._poses += [it.link.parent_from_child for it in sensed if isinstance(it, Pose)]
@@ -116,9 +116,12 @@ class Player:
             for role, publisher in self._sensors.items():
                 message = self._messages[role][number % 2 if step_m else round(swing)]
                 message.header = standard.header(now_ns, message.header.frame_id)
-                if role == "lidar":  # The very same cloud would pass for a frozen LiDAR's.
+                # The very same cloud or image would pass for a frozen sensor's.
+                if role == "lidar":
                     message.data = message.data.copy()
                     message.data[:: message.point_step] += 1
+                elif role == "image":
+                    message.data[message.step * (message.height // 2) :][:30] += 17
                 publisher.publish(serialize(message))
             self._spin(start_s + (number + 1) / rate_hz)
             if until():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from inference import toys
@@ -31,14 +33,30 @@ def test_labels_are_scored_at_their_own_rate_and_name_the_voxels(mine_bag, confi
     assert [panel["caption"] for panel in figure["panels"]] == ["Image", "Labels", "Truth"]
 
 
-def test_labels_that_take_many_frames_keep_the_depth_and_pose_of_their_own(mine_bag, config):
-    pipeline, results = Pipeline(config), []
+@pytest.fixture
+def pipeline(config):
+    pipeline = Pipeline(config)
     pipeline.load_model(has_lidar=True)
     pipeline.load_segmenter()
+    return pipeline
+
+
+@pytest.fixture
+def frames(mine_bag, config, pipeline):
     with Bag(mine_bag, config) as bag:
         samples = [sample for record in bag.records(pipeline.problems) for sample in record.samples]
-    frames = [it for sample in samples for it in pipeline.sense(sample) if isinstance(it, Frame)]
-    lens = frames[0].lens
+    return [it for sample in samples for it in pipeline.sense(sample) if isinstance(it, Frame)]
+
+
+def test_labels_of_a_frozen_image_name_no_voxels(pipeline, frames):
+    for frame in frames[0], frames[8]:
+        stuck = replace(frame, picture=replace(frame.picture, message=frames[0].picture.message))
+        assert pipeline.segment(stuck)
+        assert (pipeline.estimate(stuck)[-1].view is None) == (frame is frames[8])
+
+
+def test_labels_that_take_many_frames_keep_the_depth_and_pose_of_their_own(pipeline, frames):
+    lens, results = frames[0].lens, []
 
     class SlowLens:
         """Depth goes on while the segmenter is at work."""

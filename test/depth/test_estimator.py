@@ -238,6 +238,33 @@ def test_a_covered_lens_is_named_and_its_prior_is_not_used(mine, settings):
         assert typical_error(blind) > 2 * typical_error(clear)
 
 
+@pytest.mark.parametrize("settings", [{}, NO_LIDAR], ids=["LiDAR", "no LiDAR"])
+def test_a_frozen_camera_is_named_and_its_prior_is_not_used(mine, settings):
+    first, *later = mine.frames(settings)[:7]
+    stuck = [replace(f, picture=replace(f.picture, message=first.picture.message)) for f in later]
+    *_, blind, thawed = mine.estimate([first, *stuck[:-1], later[-1]])
+    assert "the camera is frozen" in blind.status.fault
+    assert not thawed.status.fault
+    if settings:
+        assert np.isnan(blind.depth_m).all()
+    else:
+        assert mine.scales([blind])[0] == pytest.approx(1, abs=0.02)
+
+
+def test_a_parked_camera_may_repeat_its_image(mine):
+    depths = mine.estimate(mine.frames(NO_LIDAR)[:1] * 5)
+    assert not any(depth.blind for depth in depths)
+
+
+def test_a_frozen_lidar_anchors_nothing(mine):
+    first = next(filter(is_sweep, mine.samples))
+    frames = mine.frames({}, lambda s: replace(first, stamp_ns=s.stamp_ns) if is_sweep(s) else s)
+    depths = mine.estimate(frames)
+    assert depths[0].status.scale_source == "lidar"
+    assert depths[-1].status.anchors == 0
+    assert mine.scales(depths[-1:])[0] == pytest.approx(1, abs=0.1)
+
+
 def test_a_networks_sky_does_not_cover_lidar_returns(mine):
     class AllSky(Oracle):
         def __call__(self, rgb, focal_px):

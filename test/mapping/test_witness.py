@@ -5,17 +5,20 @@ from dataclasses import replace
 import pytest
 from mapping.yard import Yard, box
 
+from depth_perception.sensors.repeats import Repeats
+
 
 @pytest.mark.parametrize("reset", [False, True])
 def test_a_cloud_that_repeats_while_the_vehicle_moves_means_stop(reset):
     yard = Yard(box((20, 21), (3, 4), (0, 2))).drive(6, 1.0)
-    last, witness = yard.placed(), yard.pipeline.witness
+    last, witness, repeats = yard.placed(), yard.pipeline.witness, Repeats()
 
     def repeat(step_m):
         for _ in range(8):
             yard.x_m += step_m
             sweep = replace(last.sweep, stamp_ns=yard.stamp_ns)
             placed = replace(yard.placed(), sweep=sweep, rays_m=last.rays_m)
+            placed = replace(placed, frozen=repeats.is_frozen(placed))
             yard.map(witness.sweep(placed), yard.image())
         return yard.advice()
 
@@ -29,7 +32,8 @@ def test_a_cloud_that_repeats_while_the_vehicle_moves_means_stop(reset):
 
 
 def test_an_empty_plane_may_look_the_same_from_everywhere():
-    assert not Yard().drive(8, 1.0).pipeline.problems.counts
+    yard, repeats = Yard(), Repeats()
+    assert not any(repeats.is_frozen(yard.drive(1, 1.0).placed()) for _ in range(4))
 
 
 def test_the_camera_stands_in_for_a_covered_lidar_only_after_a_reset():

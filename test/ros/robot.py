@@ -80,6 +80,7 @@ class Robot:
             cloud, head = self.clouds[self.among_posts], standard.header(stamp_ns, "eye")
             self.send("/points", standard.point_cloud(standard.header(stamp_ns, "lidar"), cloud))
             self.send("/camera_info", standard.camera_info(head, CAMERA))
+            self.rgb[0, 0] = self.ticks % 251  # Or it would pass for a frozen camera.
             self.send("/image", standard.image(head, self.rgb, "rgb8"))
 
 

@@ -7,7 +7,7 @@ import pytest
 from depth_perception.errors import BadMessageError
 from depth_perception.geometry.camera import Camera
 from depth_perception.messages import standard
-from depth_perception.sensors.images import decode_lens, decode_picture, is_rectified
+from depth_perception.sensors.images import decode_lens, decode_picture, is_rectified, unpack_image
 
 HEAD = standard.header(5, "/camera")
 COLOUR = np.array([200, 90, 30], np.uint8)
@@ -69,6 +69,18 @@ def test_the_payload_decides_the_compression():
     png = cv2.imencode(".png", RGB[..., ::-1].copy())[1].ravel()
     message = replace(standard.compressed_image(HEAD, RGB), format="jpeg", data=png)
     np.testing.assert_array_equal(decode_picture(message).rgb(), RGB)
+
+
+@pytest.mark.parametrize("progressive", [0, 1])
+def test_a_jpeg_may_have_a_trailer_but_not_be_cut(progressive):
+    noise = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    plain = cv2.imencode(".jpg", noise, [cv2.IMWRITE_JPEG_PROGRESSIVE, progressive])[1].tobytes()
+    thumbnail = cv2.imencode(".jpg", RGB)[1].tobytes()
+    whole = (
+        plain[:2] + b"\xff\xe5" + (len(thumbnail) + 2).to_bytes(2, "big") + thumbnail + plain[2:]
+    )
+    np.testing.assert_array_equal(unpack_image(whole + plain[:900]), unpack_image(plain))
+    assert unpack_image(whole[:-900]) is None
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ class DepthMap:
     prior: Floats | None  # The network's own inverse depth, at its own size
     status: DepthStatus
     segmented: Segmented | None = None  # If the same network gives labels too
+    blind: bool = False  # The image was blank or frozen, so its labels mean nothing
 
     def surface(self, stride: int) -> SurfacePoints:
         """Every `stride`-th pixel as a point, less those on a depth edge or that are a guess."""

@@ -91,7 +91,9 @@ class DepthEstimator:
         )
         stamp_ns, name = frame.picture.stamp_ns, frame.picture.frame
         raw = prior.inverse_depth if prior else None
-        return DepthMap(stamp_ns, name, camera, image.rgb, depth_m, sigma_m, raw, status, own)
+        return DepthMap(
+            stamp_ns, name, camera, image.rgb, depth_m, sigma_m, raw, status, own, verdict.blind
+        )
 
 
 def _near(anchors: Anchors, camera: Camera) -> Mask:

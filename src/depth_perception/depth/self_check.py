@@ -13,6 +13,7 @@ from depth_perception.depth.fit import LEAST_ANCHORS
 from depth_perception.depth.pixel_grid import from_nodes
 from depth_perception.depth.tracks import Tracks
 from depth_perception.depth.views import View
+from depth_perception.geometry.poses import rotation_vector
 from depth_perception.sensors.frames import Frame
 
 _SEVERAL = 3
@@ -24,6 +25,7 @@ _NEW_SCENE_M = 1.0
 _LEAST_GAIN, _LEAST_SIGMAS = 0.07, 4.5
 _LEAST_IN_VIEW = 0.7
 _LEAST_CORRELATION = 0.2
+_MOVED_M, _TURNED_RAD = 0.5, 0.1
 _BLIND_ERROR, _MISPLACED_ERROR = 0.1, 0.25
 
 
@@ -43,7 +45,8 @@ class _Check:
 
 class SelfCheck:
     def __init__(self) -> None:
-        self._blank_frames = 0
+        self._blind_frames = 0
+        self._first: View | None = None  # To bear the latest image
         self._tracks = Tracks(count=12_000)
         self._checks: deque[_Check] = deque(maxlen=_CHECKS)
         self._checked: View | None = None
@@ -51,11 +54,10 @@ class SelfCheck:
 
     def __call__(self, frame: Frame, view: View, lidar: Anchors, prior: Floats | None) -> Verdict:
         """`prior` is a network's inverse depth at the size of the view."""
-        if _is_blank(view, lidar):
-            self._blank_frames += 1
-            told = "the image shows nothing: the lens is covered, dazzled or in the dark"
-            return Verdict(told if self._blank_frames >= _SEVERAL else "", _BLIND_ERROR, True)
-        self._blank_frames = 0
+        if told := self._blindness(view, lidar):
+            self._blind_frames += 1
+            return Verdict(told if self._blind_frames >= _SEVERAL else "", _BLIND_ERROR, True)
+        self._blind_frames = 0
         if len(lidar) < LEAST_ANCHORS:
             return Verdict()
         last = self._checked
@@ -68,6 +70,18 @@ class SelfCheck:
                 self._misplaced = self._judge(with_prior=prior is not None)
         self._tracks.add(view)
         return Verdict(self._misplaced, _MISPLACED_ERROR if self._misplaced else 0.0)
+
+    def _blindness(self, view: View, lidar: Anchors) -> str:
+        """Why the image says nothing of this place, if so."""
+        if _is_blank(view, lidar):
+            return "the image shows nothing: the lens is covered, dazzled or in the dark"
+        first = self._first
+        if not first or first.epoch != view.epoch or not np.array_equal(first.grey, view.grey):
+            self._first = first = view
+        turned_rad = np.linalg.norm(rotation_vector(view.from_view(first)))
+        if view.metres_from(first) > _MOVED_M or turned_rad > _TURNED_RAD:
+            return "the camera is frozen: it repeats one image while it moves"
+        return ""
 
     def _depth_by_motion(self, view: View) -> Floats | None:
         """Inverse depth from the images alone; NaN where they show no parallax."""

@@ -66,7 +66,8 @@ class LabelPairing:
         self._depths.append(depth)
         while self._waiting:
             segmented = self._waiting.popleft()
-            own = [each for each in self._depths if each.stamp_ns == segmented.map.stamp_ns]
+            stamp_ns = segmented.map.stamp_ns
+            own = [each for each in self._depths if each.stamp_ns == stamp_ns and not each.blind]
             if own and segmented.epoch == epoch and own[-1].camera == segmented.image.camera:
                 view = LabelView.of(segmented, own[-1])
         older = [each for each in self._depths[:-_RECENT] if each.stamp_ns == expected_ns]

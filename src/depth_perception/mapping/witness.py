@@ -15,7 +15,7 @@ from depth_perception.mapping.sight import COLUMNS, ROWS, nearest_returns, sight
 from depth_perception.sensors.ego_motion import Pose
 from depth_perception.sensors.frames import Frame, PlacedSweep
 from depth_perception.sensors.problems import Problems
-from depth_perception.sensors.repeats import LIDAR_FROZEN, Repeats
+from depth_perception.sensors.repeats import LIDAR_FROZEN
 
 _LIDAR_SIGMA_M = 0.03
 _CAMERA_POINTS = 40_000
@@ -31,7 +31,6 @@ class Witness:
         self._body, self._base, self._problems = config.vehicle, config.frames.base, problems
         self._blind_start_m = 0 if config.vehicle.flies else config.planner.blind_start_m
         self._scanned: dict[str, Mask] = {}  # By LiDAR: the directions that have ever answered.
-        self._repeats = Repeats()
         self._resets = self._faulty_ns = 0
         self._needs_lidar = config.topics.lidar not in (AUTO, NONE)
         self._start: Pose | None = None
@@ -55,9 +54,9 @@ class Witness:
         answered, time_s, doubtful = np.isfinite(nearest_m), sweep.time_s, sweep.airborne
         if covered := not self._body.flies and answered.sum() < _LEAST_ANSWERED * scanned.sum():
             self._problems.add("sweep dropped", "hardly any returns: the LiDAR may be covered")
-        if frozen := not covered and self._repeats.is_frozen(placed):
+        if frozen := placed.frozen and not covered:
             self._problems.add(LIDAR_FROZEN, f"'{sweep.frame}' repeats one cloud while it moves")
-        # After a reset it may go on without a covered one. A frozen one spoils the depth too.
+        # After a reset it may go on without a covered one.
         self._needs_lidar |= not self._resets or (len(rays_m) > 0 and not covered)
         if covered or frozen:
             rays_m, time_s, doubtful = rays_m[:0], None, None

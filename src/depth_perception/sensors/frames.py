@@ -20,6 +20,7 @@ class PlacedSweep:
     origin_m: Floats  # (3,) float64: the sensor, in the maps' frame
     rays_m: Floats  # (N, 3) float32: deskewed, from the origin, along the axes of the maps' frame
     sensor: str = "lidar"  # Its name lasts, though a guess at its frame may change
+    frozen: bool = False  # The same cloud came from somewhere else
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,9 @@ class Frame:
         return (self.pose.twist.reshape(2, 3) @ camera_from_vehicle[:3, :3].T).ravel()
 
     def solid_points_m(self) -> Floats:
-        """(N, 3) of every LiDAR, in the camera's frame, less what may be dust or rain."""
+        """(N, 3) of every LiDAR, in the camera's frame, less what is frozen or may be dust."""
         solid_m: list[Floats] = [np.empty((0, 3), np.float32)]
-        for placed in filter(None, (self.lidar, *self.other_lidars)):
+        for placed in (it for it in (self.lidar, *self.other_lidars) if it and not it.frozen):
             points_m, airborne = self._in_camera(placed), placed.sweep.airborne
             solid_m.append(points_m if airborne is None else points_m.compress(~airborne, 0))
         return np.concatenate(solid_m)

@@ -48,7 +48,7 @@ _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
 # A plane of brightness, and under it half as many rows of colour.
 _PLANAR = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 _LONGEST_PX = 1e6
-_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,11 @@ def pixels(message: Any, sample: str, channels: int, rows: int = 0) -> NDArray[A
 
 def unpack_image(data: bytes, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray[Any] | None:
     """Colour comes as BGR. None unless it is a whole image. Its header's size is checked first."""
+    stream = BytesIO(data)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            size = Image.open(BytesIO(data)).size
+            size = Image.open(stream).size  # It reads the header, past any thumbnail.
     except Image.DecompressionBombError:
         raise TooLargeError(
             f"the image exceeds the limit of {MOST_IMAGE_PIXELS:,} pixels"
@@ -102,7 +103,7 @@ def unpack_image(data: bytes, flags: int = cv2.IMREAD_UNCHANGED) -> NDArray[Any]
     except Exception:  # Whatever the parser of that format raises.
         return None
     check_image(*size)
-    if data.startswith(_JPEG_START) and data.rfind(_JPEG_END) < data.rfind(_JPEG_SCAN):
+    if data.startswith(_JPEG_START) and data.rfind(_JPEG_END) < stream.tell():
         return None  # OpenCV would fill in the rest with grey.
     return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
 

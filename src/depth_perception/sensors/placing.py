@@ -28,6 +28,7 @@ from depth_perception.sensors.origins import Origins
 from depth_perception.sensors.pairing import PATIENCE_NS, Pairings
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.ranges import Range
+from depth_perception.sensors.repeats import Repeats
 from depth_perception.sensors.stamps import Series, series_of
 
 Placed = Pose | PlacedSweep | Frame | Transform  # A static link that /tf_static lacks
@@ -46,6 +47,7 @@ class Placer:
         self._mounting = Mounting(config, transforms, motion.gravity, problems)
         self._optical = OpticalFrames(config, transforms, motion.gravity, problems)
         self._origins = Origins(config, transforms, problems)
+        self._repeats = Repeats()
         self.lens: Lens | None = None
         self._sweep: Sweep | None = None  # The latest to arrive
         self.restart()
@@ -130,6 +132,7 @@ class Placer:
         vehicle = motion.pose(sweep.stamp_ns, camera)
         name = f"{sent.frame} {sent.unit + 1}"
         placed = PlacedSweep(sweep, vehicle, origin_m, deskew(sweep, origin_from_lidar), name)
+        placed = replace(placed, frozen=self._repeats.is_frozen(placed))
         self.pairings.add(series, placed)
         if leads:
             self._lead = series, sweep.stamp_ns
