@@ -52,8 +52,14 @@ def _settings(precision: str) -> dict[str, Any]:
 
 
 def _compile(graph: "onnx.ModelProto", precision: str) -> Any:
-    model = _core.read_model(graph.SerializeToString())
-    return _core.compile_model(model, "CPU", _settings(precision))
+    model, settings = _core.read_model(graph.SerializeToString()), _settings(precision)
+    try:
+        return _core.compile_model(model, "CPU", settings)
+    except RuntimeError as error:
+        if "not enough registers" not in str(error):
+            raise
+    # It fuses longer chains of arithmetic than AVX2's 16 registers hold, as in ZoeDepth's head.
+    return _core.compile_model(model, "CPU", settings | {"SNIPPETS_MODE": "DISABLE"})
 
 
 def reference(graph: "onnx.ModelProto") -> Lane:
