@@ -148,6 +148,8 @@ class Host:
         self._ports.serve_late_readers()
         if not self._lock_step:  # Stuck in native code, it ends with its stacks, to be respawned.
             faulthandler.dump_traceback_later(_STUCK_S, exit=True)
+            if self._heartbeat:
+                self._heartbeat.check_hearing()
         errors = self._heartbeat.beat() if self._heartbeat else []
         warnings, skipped = [], {}
         if self._depth:
