@@ -7,12 +7,25 @@ controller_server:
 velocity_smoother:
   ros__parameters:
     velocity_timeout: 0.2  # On Humble, this is what sends zero once the controller waits.
+    deadband_velocity: [0.005, 0.005, 0.005]  # Makes the 0.01% of a stop into zero.
+
+# Last in the chain. Without it, the vehicle brakes too late when the node dies.
+collision_monitor:
+  ros__parameters:
+    base_frame_id: base_link
+    observation_sources: [terrain]  # Add your own.
+    terrain:
+      type: pointcloud
+      topic: /depth_perception/obstacles
+      min_height: -100.0
+      max_height: 100.0
+      source_timeout: 0.5  # Seconds from the cloud's stamp. No more than `vehicle.reaction_s`.
 
 local_costmap:
   local_costmap:
     ros__parameters:
       global_frame: odom
-      robot_base_frame: base_link
+      robot_base_frame: base_link  # On slopes, use a level frame: see docs/nav2.md.
       update_frequency: 10.0
       rolling_window: true
       width: 60

@@ -69,8 +69,12 @@ def test_the_costmap_has_rows_along_x(yard):
     assert costs == [100, 0, -1]
 
 
-def test_nav2s_filters_keep_the_clouds_in_a_pit_and_clear_nothing_unseen(yard):
-    nav2 = yaml.safe_load((share_folder() / "config" / "nav2.yaml").read_text())
+@pytest.fixture(scope="module")
+def nav2():
+    return yaml.safe_load((share_folder() / "config" / "nav2.yaml").read_text())
+
+
+def test_nav2s_filters_keep_the_clouds_in_a_pit_and_clear_nothing_unseen(yard, nav2):
     layer = nav2["local_costmap"]["local_costmap"]["ros__parameters"]["terrain_layer"]
     clouds_m = {}
     for name in layer["observation_sources"].split():
@@ -89,6 +93,23 @@ def test_nav2s_filters_keep_the_clouds_in_a_pit_and_clear_nothing_unseen(yard):
 def test_stale_hazards_are_not_sent_so_that_nav2_times_out(yard):
     stale = replace(yard.hazards, fresh_ns=yard.hazards.stamp_ns - 10**9)
     assert planner.obstacles(stale) is planner.clearing(stale) is None
+
+
+def test_nav2s_monitor_takes_every_obstacle_and_stops_within_the_reaction_time(yard, nav2):
+    monitor = nav2["collision_monitor"]["ros__parameters"]
+    (source,) = (monitor[name] for name in monitor["observation_sources"])
+    cloud = decode_sweep(sent(planner.obstacles(yard.hazards)))
+    assert source["topic"] == "/depth_perception/obstacles"
+    assert monitor["base_frame_id"] == cloud.frame
+    assert source["min_height"] < cloud.points_m[:, 2].min()
+    assert cloud.points_m[:, 2].max() < source["max_height"]
+    assert 0 < source["source_timeout"] <= yard.config.vehicle.reaction_s
+
+
+def test_nav2s_smoother_turns_a_stop_into_zero(yard, nav2):
+    stop = planner.speed_limit(replace(yard.advice(), speed_mps=0.0))
+    creep_mps = stop.speed_limit / 100 * yard.config.vehicle.max_speed_mps
+    assert creep_mps < min(nav2["velocity_smoother"]["ros__parameters"]["deadband_velocity"])
 
 
 @pytest.mark.parametrize(("speed_mps", "percent"), [(0.0, 0.01), (2.5, 25), (10.0, 100)])
