@@ -32,6 +32,17 @@ def test_it_can_stop_before_an_obstacle_and_is_not_much_slower(grade):
     assert (advice.reason, advice.clear_m) == ("obstacle", pytest.approx(room_m, abs=0.3))
 
 
+@pytest.mark.parametrize(("gap_m", "goes_on"), [(0.5, False), (3.0, True)])
+def test_from_far_enough_off_it_sees_an_obstacle_leave(gap_m, goes_on):
+    yard = under_way(box((14, 15), (-1, 1), (0, 1)), settings={"planner.stop_short_m": gap_m})
+    while not yard.advice().stop:
+        yard.drive(1, 0.25)
+    assert yard.advice().reason == "obstacle"
+    assert 14 - yard.x_m - FRONT_M == pytest.approx(gap_m + 0.25, abs=0.35)
+    yard.boxes = []
+    assert yard.drive(30).advice().stop != goes_on
+
+
 def test_a_slope_that_beats_the_brakes_means_stop():
     advice = under_way(grade=-0.3).advice()
     assert (advice.stop, advice.reason) == (True, "descent")

@@ -64,6 +64,9 @@ class PlannerConfig(Section):
     camera_only_mps: float = number(
         1.0, 0, 50, "Top speed without a LiDAR, as thin things are missed"
     )
+    stop_short_m: float = number(
+        0.5, 0.5, 20, "The gap at which advice stops the vehicle before an obstacle"
+    )
     blind_start_m: float = number(
         8.0, 0, 30, "Creep this far over the blind zone in which the maps began; 0 never does"
     )

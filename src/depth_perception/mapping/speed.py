@@ -23,7 +23,7 @@ from depth_perception.sensors.ego_motion import LEVEL_FRAME
 from depth_perception.sensors.gravity import GRAVITY_M_S2
 
 ADVICE_PERIOD_NS = SECOND_NS // 10
-_MARGIN_M = 0.5  # Left between the stopped vehicle and what it stops for.
+_MARGIN_M = 0.5  # Left between the stopped vehicle and unseen ground.
 _SPEEDS = 200
 _TOP_SPEED, _BUMP, _BLIND_START = "top speed", "bump", "blind start"
 _CAMERA_ONLY, _DESCENT = "camera only", "descent"
@@ -114,8 +114,11 @@ def _advise(
     config, body = hazards.config, hazards.config.vehicle
     survey = amend(survey_route(hazards, hazards.vehicle, route), hazards, route, earlier)
     end = int(np.r_[survey.blocked | survey.unseen, True].argmax())
-    at_end = _OBSTACLE if survey.blocked[end:][: round(_MARGIN_M / STATION_M)].any() else UNSEEN
-    last = max(end - 1 - round(_MARGIN_M / STATION_M), 0)
+    room, gap = end - round(_MARGIN_M / STATION_M), round(config.planner.stop_short_m / STATION_M)
+    at_end = UNSEEN
+    if survey.blocked[: end + gap].any():
+        at_end, room = _OBSTACLE, min(room, int(survey.blocked.argmax()) - gap)
+    last = max(room - 1, 0)
     limits_mps = np.where(survey.creep, CREEP_MPS, survey.bump_mps)[: last + 1]
     limits_mps[last] = 0
     gone_m = float(np.linalg.norm(hazards.vehicle.velocity_mps)) * age_s
