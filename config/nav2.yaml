@@ -25,7 +25,7 @@ local_costmap:
   local_costmap:
     ros__parameters:
       global_frame: odom
-      robot_base_frame: base_link  # On slopes, use a level frame: see docs/nav2.md.
+      robot_base_frame: base_link_level  # A frame that tilts would shift the path.
       update_frequency: 10.0
       rolling_window: true
       width: 60

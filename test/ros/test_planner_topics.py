@@ -71,6 +71,7 @@ def test_advice_path_and_services_from_start_to_silence(graph, tmp_path, nodes):
     advice = graph.listen("speed_advice", ADVICE)
     obstacles = graph.listen("obstacles", "sensor_msgs/msg/PointCloud2")
     robot = Robot(graph)
+    links = graph.listen("/tf", "tf2_msgs/msg/TFMessage")
     graph.wait(lambda: len(advice) > 2)
     assert {(each.stop, each.reason) for each in advice} == {(True, "stale")}
     assert robot.call("save_maps").message == "there is no map to save yet"
@@ -78,6 +79,7 @@ def test_advice_path_and_services_from_start_to_silence(graph, tmp_path, nodes):
     robot.sense_until(lambda: obstacles and not advice[-1].stop)
     assert advice[-1].clear_m == pytest.approx(7.2, abs=0.4)
     assert obstacles[-1].width > 10
+    assert "base_link_level" in {each.transforms[0].child_frame_id for each in links}
     saved = robot.call("save_maps")
     assert saved.success
     assert Path(saved.message).parent == tmp_path / "maps"

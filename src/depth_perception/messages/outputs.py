@@ -52,7 +52,12 @@ _IMAGE, _CLOUD = "sensor_msgs/msg/Image", "sensor_msgs/msg/PointCloud2"
 OUTPUTS: dict[type, tuple[Output, ...]] = {
     Pose: (
         Output("odometry", "nav_msgs/msg/Odometry", _odometry, "The pose in use"),
-        Output("/tf", "tf2_msgs/msg/TFMessage", _tf, "That pose, if nobody else provides it"),
+        Output(
+            "/tf",
+            "tf2_msgs/msg/TFMessage",
+            _tf,
+            "That pose, if nobody else provides it; live, also `base_link_level`, without its tilt",
+        ),
     ),
     Transform: (
         Output(

@@ -19,6 +19,7 @@ from depth_perception.mapping.evidence import Evidence
 from depth_perception.mapping.grids import ElevationGrid, VoxelGrid
 from depth_perception.mapping.hazards import Hazards
 from depth_perception.mapping.speed import SpeedAdvice
+from depth_perception.messages import standard
 from depth_perception.messages.maps import decode_elevation, decode_evidence
 from depth_perception.messages.outputs import OUTPUTS
 from depth_perception.messages.typestore import make, serialize
@@ -44,6 +45,8 @@ from depth_perception.ros.services import offer
 from depth_perception.ros.worker import Worker
 from depth_perception.semantics.labels import LabelMap
 from depth_perception.sensors.ego_motion import Pose
+from depth_perception.sensors.level_frame import LevelFrame
+from depth_perception.sensors.topics import Sample
 
 STAGES = ("depth", "elevation", "occupancy")
 _RESULTS = {
@@ -93,9 +96,8 @@ class Host:
             if is_respawned():
                 pipeline.witness.doubt_start()
             depth = DepthStage(*parts)
-            sensors = SensorInputs(
-                node, self._ports, config, pipeline.problems, depth.put, created_s
-            )
+            put = depth.put if self._lock_step else self._with_level_frame(depth.put)
+            sensors = SensorInputs(node, self._ports, config, pipeline.problems, put, created_s)
             self._depth = depth, sensors
             self._ports.subscribe(
                 END_TOPIC, "std_msgs/msg/Header", qos(1), lambda _: depth.put(None)
@@ -117,6 +119,20 @@ class Host:
                 self._diagnostics.publish([str(self._failure)], [], {})
                 raise self._failure
             self._report_progress()
+
+    def _with_level_frame(self, put: Callable[[Sample], None]) -> Callable[[Sample], None]:
+        level = LevelFrame(self._pipeline.config)
+        self._takers[Pose] = [level.take_pose]
+
+        def take(sample: Sample) -> None:
+            if isinstance(sample, Transform):
+                if level.is_own(sample):
+                    return
+                if link := level.follow(sample):
+                    self._ports.send("/tf", serialize(standard.transforms([link])))
+            put(sample)
+
+        return take
 
     def _reset_maps(self) -> str:
         self._pipeline.witness.reset()
