@@ -11,11 +11,11 @@ from depth_perception import NAMESPACE
 from depth_perception.config import Config, EvaluationConfig, Topics, load_config
 from depth_perception.evaluation.scorer import as_given
 from depth_perception.evaluation.sources import open_source
-from depth_perception.files import check_output, share_folder
+from depth_perception.files import check_output
 from depth_perception.inference.loader import check_models
-from depth_perception.messages.outputs import OUTPUTS
 from depth_perception.ros.isolation import private_environment
 from depth_perception.ros.respawn import respawn_environment
+from depth_perception.ros.rviz import write_layout
 from launch import LaunchContext, LaunchDescription
 
 # Launch argument: the setting that it overrides when it is not empty.
@@ -101,12 +101,10 @@ def _perception(
     stages = ("depth", "elevation", "occupancy") if _is_on(context, "split") else ("perception",)
     nodes = [_node(context, f"{stage}_node", config, sim_time, environment) for stage in stages]
     if _is_on(context, "rviz"):
-        topics = [o.topic for some in OUTPUTS.values() for o in some if o.topic[0] != "/"]
         rviz = Node(
             package="rviz2",
             executable="rviz2",
-            arguments=["-d", str(share_folder() / "config" / "perception.rviz")],
-            remappings=[(f"/{NAMESPACE}/{t}", f"{_namespace(context)}/{t}") for t in topics],
+            arguments=["-d", str(write_layout(config, _namespace(context)))],
             parameters=[{"use_sim_time": sim_time}],
             additional_env=environment,
         )
