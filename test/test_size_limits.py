@@ -102,7 +102,8 @@ def test_the_largest_real_uses_are_within_the_limits():
 
 
 def test_an_mcap_chunk_that_understates_its_size_is_refused(tmp_path, monkeypatch, zstd_bomb):
-    monkeypatch.setattr("mcap.writer.zstandard", SimpleNamespace(compress=lambda *_: zstd_bomb))
+    packer = SimpleNamespace(compress=lambda *_: zstd_bomb, ZstdCompressor=lambda: packer)
+    monkeypatch.setattr("mcap.writer.zstandard", packer)
     writer = McapWriter(str(tmp_path / "bomb.mcap"))
     writer.start()
     writer.add_message(writer.register_channel("/a", "cdr", 0), 1, b"", 1)
