@@ -218,37 +218,30 @@ def test_a_clock_offset_is_named(mine):
     assert "lidar.time_offset_s" in mine.estimate(mine.frames({}, late))[-1].status.fault
 
 
-def covered(frame):
-    rgb = cv2.GaussianBlur(frame.picture.rgb() // 5, (0, 0), 25)
+def covered(picture, _):
+    rgb = cv2.GaussianBlur(picture.rgb() // 5, (0, 0), 25)
     rgb += np.random.default_rng(0).integers(4, size=rgb.shape, dtype=np.uint8)
-    message = standard.compressed_image(frame.picture.message.header, rgb)
-    return replace(frame, picture=replace(frame.picture, message=message))
+    return standard.compressed_image(picture.message.header, rgb)
 
 
+def frozen(_, first):
+    return first.message
+
+
+@pytest.mark.parametrize("fault", [covered, frozen])
 @pytest.mark.parametrize("settings", [{}, NO_LIDAR], ids=["LiDAR", "no LiDAR"])
-def test_a_covered_lens_is_named_and_its_prior_is_not_used(mine, settings):
-    frames = mine.frames(settings)
-    *_, blind, clear = mine.estimate([frames[0], *map(covered, frames[1:4]), frames[4]])
-    assert "covered" in blind.status.fault
+def test_a_blind_camera_is_named_and_its_prior_is_not_used(mine, settings, fault):
+    first, *later, last = mine.frames(settings)[:7]
+    pictures = (replace(f.picture, message=fault(f.picture, first.picture)) for f in later)
+    spoilt = [replace(f, picture=each) for f, each in zip(later, pictures, strict=True)]
+    *_, blind, clear = mine.estimate([first, *spoilt, last])
+    assert fault.__name__ in blind.status.fault
     assert not clear.status.fault
     if settings:
         assert np.isnan(blind.depth_m).all()
     else:
         assert mine.scales([blind])[0] == pytest.approx(1, abs=0.02)
         assert typical_error(blind) > 2 * typical_error(clear)
-
-
-@pytest.mark.parametrize("settings", [{}, NO_LIDAR], ids=["LiDAR", "no LiDAR"])
-def test_a_frozen_camera_is_named_and_its_prior_is_not_used(mine, settings):
-    first, *later = mine.frames(settings)[:7]
-    stuck = [replace(f, picture=replace(f.picture, message=first.picture.message)) for f in later]
-    *_, blind, thawed = mine.estimate([first, *stuck[:-1], later[-1]])
-    assert "the camera is frozen" in blind.status.fault
-    assert not thawed.status.fault
-    if settings:
-        assert np.isnan(blind.depth_m).all()
-    else:
-        assert mine.scales([blind])[0] == pytest.approx(1, abs=0.02)
 
 
 def test_a_parked_camera_may_repeat_its_image(mine):
