@@ -3,13 +3,14 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import rclpy
 import yaml
-from rclpy.executors import SingleThreadedExecutor
 
 from depth_perception.ros.isolation import private_environment
+from depth_perception.ros.lasting_node import LastingNode
 from depth_perception.ros.ports import message_class, qos
 
 
@@ -20,10 +21,13 @@ class Graph:
         self._folder = folder
         self._context = rclpy.Context()
         rclpy.init(context=self._context, args=[])
-        self.probe = rclpy.create_node("probe", context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
-        self._executor.add_node(self.probe)
+        # A node that is killed can leave its readers deaf, and the probe is one.
+        self.lasting = LastingNode(partial(rclpy.create_node, "probe", context=self._context))
         self._processes = []
+
+    @property
+    def probe(self):
+        return self.lasting.node
 
     def start(self, node, settings=None):
         """`node` is a name or a command; `settings` has dotted names.
@@ -50,20 +54,21 @@ class Graph:
         messages = []
         name = topic if topic.startswith("/") else f"/depth_perception/{topic}"
         profile = qos(1000, latched=latched)
-        self.probe.create_subscription(message_class(kind), name, messages.append, profile)
+        self.lasting.create_subscription(message_class(kind), name, messages.append, profile)
         return messages
 
     def spin(self, seconds):
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
-            self._executor.spin_once(timeout_sec=left)
+            self.lasting.spin_once(left)
 
     def wait(self, condition, timeout_s=150):
         end = time.monotonic() + timeout_s
         while not (outcome := condition()):
             logs = "" if time.monotonic() < end else [p.log.read_text() for p in self._processes]
             assert logs == "", "\n".join(logs)
-            self._executor.spin_once(timeout_sec=0.02)
+            self.lasting.spin_once(0.02)
+            self.lasting.rejoin_if_deaf()
         return outcome
 
     def finish(self, process):

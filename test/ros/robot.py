@@ -5,6 +5,7 @@ JSON on /robot sets its attributes. Its images hold disparity in red, as the toy
 
 import json
 import time
+from functools import partial
 
 import numpy as np
 import rclpy
@@ -14,6 +15,7 @@ from depth_perception.geometry.poses import BODY_FROM_OPTICAL, pose
 from depth_perception.geometry.transforms import Transform
 from depth_perception.messages import standard
 from depth_perception.messages.typestore import make, serialize
+from depth_perception.ros.lasting_node import LastingNode
 from depth_perception.ros.ports import message_class, qos
 
 TICK_S, SENSE_TICKS, TOP_MPS = 0.02, 5, 3.0
@@ -86,4 +88,7 @@ class Robot:
 
 if __name__ == "__main__":
     rclpy.init()
-    rclpy.spin(Robot(rclpy.create_node("robot")).node)
+    node = Robot(LastingNode(partial(rclpy.create_node, "robot"))).node
+    while True:
+        node.spin_once(TICK_S)
+        node.rejoin_if_deaf()

@@ -14,7 +14,9 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from inference.toys import write_card
 from mapping.yard import SMALL
 from ros.robot import SIGNATURE_NS
+from ros.shared_memory import PORTS, unlink
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from depth_perception.files import share_folder
 from depth_perception.ros.ports import qos
@@ -27,12 +29,12 @@ HERE = Path(__file__).parent
 
 class Watch:
     def __init__(self, graph, **state):
-        self.graph, self.state = graph, state
+        self.graph, self.state, self._excused_after = graph, state, None
         self.reports = graph.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
         self.advice = graph.listen("speed_advice", "depth_perception/msg/SpeedAdvice")
         self.depths = graph.listen("depth/camera_info", "sensor_msgs/msg/CameraInfo")
         self.obstacles = graph.listen("obstacles", "sensor_msgs/msg/PointCloud2")
-        self._orders = graph.probe.create_publisher(String, "/robot", qos(1, latched=True))
+        self._orders = graph.lasting.create_publisher(String, "/robot", qos(1, latched=True))
         self.order()
         self.start_robot()
 
@@ -47,6 +49,26 @@ class Watch:
         statuses = [report.status[0] for report in self.reports]
         return any(cause in s.message and s.level == DiagnosticStatus.ERROR for s in statuses)
 
+    def poses_lost(self):
+        values = (value for report in self.reports for value in report.status[0].values)
+        return max((int(each.value) for each in values if each.key == "pose lost"), default=0)
+
+    def forget_the_way(self):
+        """If the pose is lost as well, as a death can stall DDS, somebody has to look and reset."""
+        self._excused_after = self.poses_lost()
+
+    def wait(self, condition):
+        def attend():
+            held = self.advice and self.advice[-1].stop and self.advice[-1].reason == "unseen"
+            if held and self._excused_after is not None and self.poses_lost() > self._excused_after:
+                self._excused_after = self.poses_lost()
+                client = self.graph.probe.create_client(Trigger, "/depth_perception/reset_maps")
+                self.graph.wait(client.service_is_ready)
+                client.call_async(Trigger.Request())
+            return condition()
+
+        self.graph.wait(attend, timeout_s=60)
+
     def wait_until_well(self):
         """No node reports an error, depth flows, and the vehicle may drive."""
 
@@ -60,12 +82,12 @@ class Watch:
         before = self.depths[-1:]
         self.reports.clear()
         self.advice.clear()
-        self.graph.wait(is_well, timeout_s=60)
+        self.wait(is_well)
 
     def drive_off(self):
         """Until nobody vouches for the ground under the bumper any longer."""
         self.wait_until_well()
-        self.graph.wait(lambda: self.advice[-1].speed_mps > 2)
+        self.wait(lambda: self.advice[-1].speed_mps > 2)
 
     @contextmanager
     def fault(self, title):
@@ -151,6 +173,12 @@ def test_faults_of_the_sensors_the_clock_and_the_back_end(graph, tmp_path, monke
             switch.write_text(fault)
             expect(cause)
             switch.write_text("")
+    with watch.fault("port lost") as expect:
+        watch.order(muted=["/points"])
+        expect("/points has been silent", stops=True)
+        unlink(node, PORTS)
+        graph.wait(lambda: "rejoined DDS" in node.log.read_text())
+        watch.order(muted=[])
     with watch.fault("publisher restarts") as expect:
         watch.robot.kill()
         expect("/points has been silent", stops=True)
@@ -180,6 +208,8 @@ def test_each_of_three_nodes_is_killed_and_respawned(graph):
     nodes, watch = {name: graph.start(name, SETTINGS) for name in names}, Watch(graph)
     watch.drive_off()
     for name in names:
+        if name == "occupancy_node":
+            watch.forget_the_way()
         with watch.fault(f"{name} killed") as expect:
             nodes[name].kill()
             expect(f"{name} has been silent", stops=name != "occupancy_node")

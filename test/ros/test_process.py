@@ -10,7 +10,7 @@ def body(node):
     node.create_subscription(Header, "own", lambda _: None, 1)
     node.create_timer(0.05, lambda: publisher.publish(message))
     Header.__init__ = lambda *_: signal.raise_signal(signal.SIGINT)
-    rclpy.spin(node)
+    rclpy.spin(node.node)
 
 run_node("node", body)
 """

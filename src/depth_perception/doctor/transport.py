@@ -1,14 +1,16 @@
-"""Whether DDS has room for whole images and sweeps."""
+"""Whether DDS has room for whole images and sweeps, and reaches every process."""
 
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
 from depth_perception.doctor.findings import Section, size_text
 from depth_perception.files import share_folder
 from depth_perception.ros.isolation import PROFILE_VARIABLE
+from depth_perception.ros.lost_ports import lost_ports
 
 _SHARED_MEMORY = Path("/dev/shm")
 _RECEIVE_BUFFER = Path("/proc/sys/net/core/rmem_max")
@@ -26,6 +28,7 @@ def check_transport(section: Section) -> None:
     middleware = os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
     if "fastrtps" in middleware:
         _shared_memory(section)
+        _deaf_processes(section)
     elif (buffer := int(_RECEIVE_BUFFER.read_text())) < _LARGE_IMAGE_BYTES:
         section.note(
             f"{middleware} has receive buffers of {size_text(buffer)}, less than a large image",
@@ -64,3 +67,16 @@ def _shared_memory(section: Section) -> None:
             "start the container with --ipc=host or --shm-size=1g; "
             "`fastdds shm clean` removes what killed processes left",
         )
+
+
+def _deaf_processes(section: Section) -> None:
+    """A note, because the process may have nothing to do with this rig."""
+    for process in Path("/proc").glob("[0-9]*"):
+        if lost_ports(process):
+            with suppress(OSError):  # It has just ended.
+                name = (process / "comm").read_text(errors="replace").strip()
+                section.note(
+                    f"process {process.name} ({name}) has lost a shared-memory port, "
+                    "and may hear nothing from this host",
+                    "restart it",
+                )

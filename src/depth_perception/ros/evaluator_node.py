@@ -5,10 +5,10 @@ from typing import Any
 from depth_perception.ros.entry import enter
 
 
-def _evaluate(node: Any) -> None:
+def _evaluate(lasting: Any) -> None:
     from depth_perception.ros.evaluator import evaluate
 
-    evaluate(node)
+    evaluate(lasting.node)
 
 
 def main() -> None:

@@ -6,12 +6,10 @@ from typing import Any
 
 from rclpy.node import Node
 
-from depth_perception.errors import PerceptionError
 from depth_perception.ros.ports import message_class, qos
 
 _TOPIC, _TYPE = "heartbeat", "std_msgs/msg/String"
 _SILENT_S = 0.5
-_DEAF_S = 30.0  # A dead node leaves the graph after 20 s.
 
 
 class Heartbeat:
@@ -22,9 +20,7 @@ class Heartbeat:
         self._own = kind(data=f"{stages[0]}_node")
         self._publisher = node.create_publisher(kind, _TOPIC, profile)
         node.create_subscription(kind, _TOPIC, self._hear, profile)
-        self._node = node
         self._heard_s: dict[str, float] = {}
-        self._in_touch_s = monotonic()  # When it last heard another node, or was alone
 
     def beat(self) -> list[str]:
         """Send one, and name the nodes that have not."""
@@ -32,15 +28,6 @@ class Heartbeat:
         ages_s = {name: monotonic() - heard_s for name, heard_s in self._heard_s.items()}
         return [f"{n} has been silent for {s:.1f} s" for n, s in ages_s.items() if s > _SILENT_S]
 
-    def check_hearing(self) -> None:
-        """Only a new process gets a new shared-memory port, if a peer's death has broken it."""
-        if self._node.count_publishers(self._publisher.topic_name) < 2:
-            self._in_touch_s = monotonic()
-        if monotonic() - self._in_touch_s > _DEAF_S:
-            raise PerceptionError(
-                f"the other nodes are in the graph, but none has been heard for {_DEAF_S:.0f} s"
-            )
-
     def _hear(self, message: Any) -> None:
         if message.data != self._own.data:
-            self._heard_s[message.data] = self._in_touch_s = monotonic()
+            self._heard_s[message.data] = monotonic()

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import rclpy
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import Node
 
 from depth_perception.depth.depth_map import DepthMap
 from depth_perception.geometry.transforms import Transform
@@ -29,6 +27,7 @@ from depth_perception.ros.advice_timer import AdviceTimer
 from depth_perception.ros.depth_stage import DepthStage
 from depth_perception.ros.diagnostics import Diagnostics
 from depth_perception.ros.heartbeat import Heartbeat
+from depth_perception.ros.lasting_node import LastingNode
 from depth_perception.ros.map_stages import ElevationStage, OccupancyStage
 from depth_perception.ros.parameters import declare_settings
 from depth_perception.ros.ports import (
@@ -60,14 +59,15 @@ _TICK_S, _DISCOVERY_S, _STUCK_S = 0.1, 0.25, 30.0
 class Host:
     """A result goes straight to the stages in this process, and by its topics to the others."""
 
-    def __init__(self, node: Node, stages: Sequence[str], created_s: float) -> None:
+    def __init__(self, node: LastingNode, stages: Sequence[str], created_s: float) -> None:
         self._node, self._stages = node, stages
-        config = declare_settings(node)
+        config = node.keep(declare_settings)
         self._lock_step = config.evaluation.lock_step
         self._pipeline = pipeline = Pipeline(config)
         self._ports = Ports(node)
         self._workers: list[Worker[Any]] = []
         self._failure: Exception | None = None
+        self._is_faulty = False
         self._takers: dict[type, list[Callable[[Any], None]]] = {Evidence: [], ElevationGrid: []}
         self._diagnostics = Diagnostics(node, pipeline.problems)
         kind = message_class("depth_perception/msg/Progress")
@@ -111,10 +111,10 @@ class Host:
             node.create_timer(_DISCOVERY_S, self._depth[1].discover, clock=steady)
 
     def spin(self) -> None:
-        executor = SingleThreadedExecutor()
-        executor.add_node(self._node)
         while rclpy.ok():
-            executor.spin_once(timeout_sec=_TICK_S)
+            self._node.spin_once(_TICK_S)
+            if self._is_faulty and self._node.rejoin_if_deaf():
+                self._pipeline.problems.add("rejoined DDS", "its shared-memory port was lost")
             if self._failure:
                 self._diagnostics.publish([str(self._failure)], [], {})
                 raise self._failure
@@ -164,8 +164,6 @@ class Host:
         self._ports.serve_late_readers()
         if not self._lock_step:  # Stuck in native code, it ends with its stacks, to be respawned.
             faulthandler.dump_traceback_later(_STUCK_S, exit=True)
-            if self._heartbeat:
-                self._heartbeat.check_hearing()
         errors = self._heartbeat.beat() if self._heartbeat else []
         warnings, skipped = [], {}
         if self._depth:
@@ -176,7 +174,8 @@ class Host:
             errors.append(self._advice.fault)
             warnings.append(self._advice.warning)
         # In lock-step this thread does the work, so everything seems silent and stale.
-        self._diagnostics.publish([] if self._lock_step else errors, warnings, skipped)
+        self._is_faulty = any(errors) and not self._lock_step
+        self._diagnostics.publish(errors if self._is_faulty else [], warnings, skipped)
 
     def _report_progress(self) -> None:
         if not self._progress.get_subscription_count():

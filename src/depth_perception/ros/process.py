@@ -5,7 +5,8 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 import rclpy
 from rclpy.logging import get_logger
@@ -17,6 +18,7 @@ from depth_perception.errors import PerceptionError
 from depth_perception.files import share_folder
 from depth_perception.interrupts import interruptible
 from depth_perception.ros.isolation import PROFILE_VARIABLE
+from depth_perception.ros.lasting_node import LastingNode
 from depth_perception.tuning import tune_process
 
 
@@ -42,11 +44,13 @@ def start_ros(arguments: list[str] | None = None) -> None:
         raise PerceptionError(str(error).partition(", at /")[0]) from None
 
 
-def create_node(name: str) -> Node:
-    return Node(name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True)
+def create_node(name: str, **options: Any) -> Node:
+    return Node(
+        name, namespace=NAMESPACE, automatically_declare_parameters_from_overrides=True, **options
+    )
 
 
-def run_node(name: str, body: Callable[[Node], None]) -> NoReturn:
+def run_node(name: str, body: Callable[[LastingNode], None]) -> NoReturn:
     """Exit with 0 when `body` returns or on Ctrl-C, and with 1 when it fails."""
     log = logging.getLogger("depth_perception")
     log.handlers, log.propagate = [_RosLog()], False
@@ -56,7 +60,7 @@ def run_node(name: str, body: Callable[[Node], None]) -> NoReturn:
     try:
         with interruptible():
             start_ros()
-            node = create_node(name)
+            node = LastingNode(partial(create_node, name))
             body(node)
         status = 0
     except KeyboardInterrupt:

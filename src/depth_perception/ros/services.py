@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
-from rclpy.node import Node
 from rclpy.task import Future
 
 from depth_perception.errors import PerceptionError
+from depth_perception.ros.lasting_node import LastingNode
 from depth_perception.ros.ports import message_class
 
 
-def offer(node: Node, name: str, act: Callable[[], str]) -> None:
+def offer(node: LastingNode, name: str, act: Callable[[], str]) -> None:
     """What `act` returns, or the failure that it raises, is the reply's message.
 
     It runs on a thread of its own, so that sensors and speed advice do not wait for a disk.
@@ -28,5 +28,5 @@ def offer(node: Node, name: str, act: Callable[[], str]) -> None:
             response.message = str(error)
         return response
 
-    kind, group = message_class("std_srvs/srv/Trigger"), MutuallyExclusiveCallbackGroup()
-    node.create_service(kind, name, answer, callback_group=group)
+    kind, group = message_class("std_srvs/srv/Trigger"), MutuallyExclusiveCallbackGroup
+    node.keep(lambda each: each.create_service(kind, name, answer, callback_group=group()))
