@@ -14,7 +14,8 @@ from depth_perception.sensors.headers import stamp_ns
 
 
 def test_large_images_arrive_whole_and_the_skipped_ones_are_counted(graph):
-    profiles = [path.read_text() for path in (share_folder() / "config").glob("fastdds*.xml")]
+    names = ("fastdds.xml", "fastdds_localhost.xml")
+    profiles = [(share_folder() / "config" / name).read_text() for name in names]
     assert len({re.search("<segment_size>(.*)<", text)[1] for text in profiles}) == 1
 
     settings = {"topics.image": "/image", "topics.lidar": "none", "motion.source": "none"}
