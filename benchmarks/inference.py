@@ -11,6 +11,7 @@ import logging
 import subprocess
 import sys
 import time
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -122,7 +123,10 @@ def rivals(name: str, rgb: np.ndarray) -> dict:
     pixels = pixels_for(name, rgb, shape)
     model = transformers.AutoModelForDepthEstimation.from_pretrained(hub.fetch(card.source))
     if has_nvidia_gpu():
-        return {"transformers pipeline": pipeline_of(model, card, shape, "cuda")}
+        return {
+            "transformers pipeline": pipeline_of(model, card, shape),
+            "transformers pipeline, FP16": pipeline_of(deepcopy(model).half(), card, shape),
+        }
     options = onnxruntime.SessionOptions()
     options.add_free_dimension_override_by_name("height", shape[0])
     options.add_free_dimension_override_by_name("width", shape[1])
@@ -133,13 +137,13 @@ def rivals(name: str, rgb: np.ndarray) -> dict:
     }
 
 
-def pipeline_of(model, card, shape: tuple[int, int], device: str):
+def pipeline_of(model, card, shape: tuple[int, int]):
     processor = transformers.DPTImageProcessor(
         size={"height": shape[0], "width": shape[1]},
         image_mean=card.normalisation.mean,
         image_std=card.normalisation.std,
     )
-    run = transformers.pipeline("depth-estimation", model, image_processor=processor, device=device)
+    run = transformers.pipeline("depth-estimation", model, image_processor=processor, device="cuda")
     return lambda rgb: run(Image.fromarray(rgb))
 
 
@@ -147,8 +151,9 @@ def compare(name: str, frames: Path, rounds: int) -> float:
     """Prints a table, and returns the first rival's seconds a frame."""
     rgb = read_image(CHECK_IMAGE, SHAPE)
     ours, in_engine_s = {}, {}
-    for calibration in ["", str(frames)]:
-        network, _ = named_network(ModelConfig(name=name, calibration=calibration))
+    other = {"backend": "torch"} if has_nvidia_gpu() else {"calibration": str(frames)}
+    for settings in ({}, other):
+        network, _ = named_network(ModelConfig(name=name, **settings))
         engine = network.engine(*SHAPE)
         label = f"{network.backend}, {engine.verdict.deviation:.2%} from FP32"
         if label not in ours:
