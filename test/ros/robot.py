@@ -28,7 +28,7 @@ class Robot:
         self.node, self.publishers, self.ticks = node, {}, 0
         self.muted, self.clock_s, self.sideways_m, self.among_posts = [], 0, 0.0, False
         self.x_m, self.advised_mps, self.speed_mps, self.advised_at_s = 0.0, 0.0, 0.0, 0.0
-        self.parked, self.moved_at_s = False, time.time()
+        self.parked, self.noisy, self.moved_at_s = False, False, time.time()
         self.clouds = [
             standard.point_records(points_m)
             for points_m in (Yard(*boxes).placed().sweep.points_m[::3] for boxes in ([], POSTS))
@@ -80,6 +80,8 @@ class Robot:
         self.ticks += 1
         if self.ticks % SENSE_TICKS == 0:
             cloud, head = self.clouds[self.among_posts], standard.header(stamp_ns, "eye")
+            if self.noisy:
+                cloud["z"][0] += np.random.default_rng(self.ticks).normal(0, 1e-4)
             self.send("/points", standard.point_cloud(standard.header(stamp_ns, "lidar"), cloud))
             self.send("/camera_info", standard.camera_info(head, CAMERA))
             self.rgb[0, 0] = self.ticks % 251  # Or it would pass for a frozen camera.

@@ -192,14 +192,22 @@ def test_faults_of_the_sensors_the_clock_and_the_back_end(graph, tmp_path, monke
     interrupt(graph, node)
 
 
-def test_lidar_odometry_on_a_bare_road(graph):
+def test_lidar_odometry_on_a_bare_road_and_with_a_frozen_lidar(graph):
     node = graph.start("perception_node", SETTINGS | {"motion.source": "lidar"})
-    watch = Watch(graph, parked=True, among_posts=True, muted=["/tf"])
+    watch = Watch(graph, parked=True, noisy=True, among_posts=True, muted=["/tf"])
     watch.wait_until_well()
     with watch.fault("LiDAR odometry slides") as expect:
         watch.order(among_posts=False)
         expect("slides", stops=True)
         watch.order(among_posts=True)
+    graph.wait(lambda: len(watch.depths) > 15)  # Enough clouds to be a real LiDAR.
+    with watch.fault("LiDAR frozen") as expect:
+        watch.order(noisy=False)
+        expect("LiDAR frozen", stops=True)
+        watch.assert_nav2_hears_nothing()
+        graph.spin(1.0)
+        assert watch.advice[-1].stop
+        watch.order(noisy=True)
     interrupt(graph, node)
 
 

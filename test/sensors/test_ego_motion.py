@@ -155,6 +155,31 @@ def test_lidar_odometry_is_not_trusted_on_a_bare_road_and_resumes_beyond_it():
     assert not after[0].fault
 
 
+def passing(time_s):
+    """At 2 m/s."""
+    return POINTS_M - np.float32([2 * time_s, 0, 0])
+
+
+@pytest.mark.parametrize(("frozen_s", "epochs"), [(0.8, 1), (2.0, 2)])
+def test_a_frozen_lidar_is_not_taken_for_a_standing_vehicle(frozen_s, epochs):
+    def points_m(time_s):
+        return passing(1.5 if 1.5 < time_s < 1.55 + frozen_s else time_s)
+
+    poses, problems = poses_of(lidar_drive(lambda _: np.eye(4), "lidar", 45, points_m))
+    times_s = np.array([each.link.stamp_ns / SECOND_NS - 100 for each in poses])
+    assert not ((times_s > 1.55) & (times_s < 1.55 + frozen_s)).any()
+    assert problems.causes["LiDAR frozen"] == "'lidar' repeats one cloud"
+    assert len({each.epoch for each in poses if each.source == "lidar"}) == epochs
+    assert poses[-1].twist[0] == pytest.approx(2, abs=0.1)
+
+
+def test_clouds_that_are_each_sent_twice_are_no_fault_and_no_halt():
+    drive = lidar_drive(lambda _: np.eye(4), "lidar", 40, lambda s: passing((s + 0.01) // 0.2 / 5))
+    poses, problems = poses_of(drive)
+    assert not problems.counts
+    assert [each.twist[0] for each in poses[-5:]] == pytest.approx([2] * 5, abs=0.2)
+
+
 FLIP = pose(np.diag([1.0, -1, -1]))
 
 

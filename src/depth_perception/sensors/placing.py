@@ -28,7 +28,7 @@ from depth_perception.sensors.origins import Origins
 from depth_perception.sensors.pairing import PATIENCE_NS, Pairings
 from depth_perception.sensors.problems import Problems
 from depth_perception.sensors.ranges import Range
-from depth_perception.sensors.repeats import Repeats
+from depth_perception.sensors.repeats import Copies, Repeats
 from depth_perception.sensors.stamps import Series, series_of
 
 Placed = Pose | PlacedSweep | Frame | Transform  # A static link that /tf_static lacks
@@ -47,7 +47,7 @@ class Placer:
         self._mounting = Mounting(config, transforms, motion.gravity, problems)
         self._optical = OpticalFrames(config, transforms, motion.gravity, problems)
         self._origins = Origins(config, transforms, problems)
-        self._repeats = Repeats()
+        self._repeats, self._copies = Repeats(), Copies(problems)
         self.lens: Lens | None = None
         self._sweep: Sweep | None = None  # The latest to arrive
         self.restart()
@@ -113,6 +113,8 @@ class Placer:
 
     def place_sweep(self, sent: Sweep) -> Iterator[Placed]:
         motion, camera, series = self._motion, self._origins.camera, series_of(sent)
+        if motion.source in ("lidar", NONE) and self._copies.is_copy(sent):
+            return
         sweep = self._in_own_frame(sent)
         if sweep.time_s is None and len(sweep.points_m) > 1:
             self._problems.notice("sweeps are not deskewed", "their points bear no times")
