@@ -1,6 +1,5 @@
 # With ROS sourced, as on a Jetson, the package is built by colcon against it. Without, ROS comes as
 # wheels. Either way `. .venv/bin/activate` is all that a shell needs afterwards.
-PYTHON ?= python3
 COMMA := ,
 ACTIVATE := . .venv/bin/activate
 BUILT := pyproject.toml setup.py CMakeLists.txt $(wildcard msg/* config/* launch/*.py)
@@ -37,11 +36,12 @@ reference: .venv/.base
 	$(ACTIVATE) && python docs/reference.py > docs/reference.md
 
 constraints: .venv/.group-lint
-	$(ACTIVATE) && uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate \
+	$(ACTIVATE) && uv pip compile --quiet --upgrade --universal --python-version 3.10 --no-header --no-annotate \
 	  pyproject.toml --extra ros --extra models --extra cluster --group test --group lint --group engines -o constraints.txt
 
 ifdef ROS_DISTRO
-# The system's rclpy, TensorRT and cv_bridge are compiled against the system's NumPy.
+# The system's rclpy, TensorRT and cv_bridge are compiled against the system's Python and NumPy.
+PYTHON ?= env PYENV_VERSION=system python3
 NUMPY = $(shell $(PYTHON) -c 'import numpy; print(numpy.__version__.split(".")[0])')
 INSTALL = uv pip install "numpy==$(NUMPY).*"
 BUILT += $(shell find src -type f -not -path '*/__pycache__/*')
@@ -56,6 +56,10 @@ endef
 	echo '. "$$VIRTUAL_ENV/../cmake/activate_workspace.sh"' >> .venv/bin/activate
 	touch $@
 else
+# kiss-icp has no wheel for a newer Python than .python-version names.
+VERSIONS := $(file < .python-version) 3.12 3.11 3.10
+PYTHON ?= $(or $(firstword $(foreach v,$(VERSIONS),$(shell command -v python$(v)))),\
+  $(error Install one of Python $(VERSIONS), or name it with PYTHON=; see docs/installing.md))
 INSTALL = python -m pip install --constraint constraints.txt
 define install_package
 	$(ACTIVATE) && $(INSTALL) --editable ".[$(subst $() ,$(COMMA),$(strip ros $(1)))]"

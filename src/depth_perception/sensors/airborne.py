@@ -36,10 +36,10 @@ def without_dust(sweep: Sweep) -> Sweep:
 @kernel
 def _alone(cell: Integers, range_m: Floats, suspect: Mask, tagged: Mask) -> Mask:
     """Whether each suspect has too few neighbours at its own range."""
-    starts = np.zeros(_ROWS * _COLUMNS + 2, np.int32)
+    counts = np.zeros(_ROWS * _COLUMNS + 2, np.int32)
     for i in range(len(cell)):
-        starts[cell[i] + 2] += 1
-    starts = np.cumsum(starts)
+        counts[cell[i] + 2] += 1
+    starts = np.cumsum(counts)
     sorted_m = np.empty_like(range_m)
     for i in range(len(cell)):
         sorted_m[starts[cell[i] + 1]] = range_m[i]

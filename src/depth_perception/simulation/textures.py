@@ -96,7 +96,7 @@ def _stone(random: np.random.Generator) -> tuple[Floats, Floats]:
     pad = SIDE // 4
     seeds = np.pad(random.random((SIDE, SIDE)) > 0.0009, pad, "wrap").astype(np.uint8)
     distance, cells = cv2.distanceTransformWithLabels(seeds, cv2.DIST_L1, 3)
-    traits = np.zeros(cells.max() + 1, np.float32)
+    traits = np.zeros(int(cells.max()) + 1, np.float32)
     traits[cells[seeds == 0]] = np.pad(clouds(random, 0), pad, "wrap")[seeds == 0]
     rows, columns = np.indices((SIDE, SIDE)) + pad
     bent = (

@@ -68,7 +68,8 @@ def moving(scan: Scan, others: Sequence[View]) -> Mask:
         for which in (body, body & moved)
     )
     near = np.ones((3, 3), np.uint8)
-    objects = cv2.connectedComponents(cv2.dilate((returns > 0).astype(np.uint8), near[:2, :2]))[1]
+    joined = cv2.dilate((returns > 0).astype(np.uint8), near[:2, :2])
+    objects = np.asarray(cv2.connectedComponents(joined)[1], np.int32)
     of_object, gone_of_object = (np.bincount(objects.ravel(), w.ravel()) for w in (returns, gone))
     whole = gone_of_object >= np.maximum(_MOVED_SHARE * of_object, _LEAST_MOVED)
     # Somebody who walks along a wall is of one object with it.
