@@ -1,10 +1,10 @@
 import logging
 import os
-import select
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -51,11 +51,14 @@ time.sleep(1000)
 """
     parent = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE)
     try:
-        child = os.pidfd_open(int(parent.stdout.readline()))
+        child = Path(f"/proc/{int(parent.stdout.readline())}/exe")  # A zombie has none.
+        assert child.exists()
         parent.send_signal(ending)
         parent.wait(60)
-        assert select.select([child], [], [], 60)[0] == [child]
-        os.close(child)
+        deadline_s = time.monotonic() + 60
+        while child.exists():
+            assert time.monotonic() < deadline_s
+            time.sleep(0.01)
     finally:
         parent.kill()
         parent.communicate()
