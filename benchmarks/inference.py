@@ -29,7 +29,7 @@ from PIL import Image
 from depth_perception.config import ModelConfig
 from depth_perception.inference import hub
 from depth_perception.inference.backends.choice import has_nvidia_gpu
-from depth_perception.inference.card import CATALOGUE, DEFAULT_MODEL, find_card
+from depth_perception.inference.card import CATALOGUE, DEFAULT_MODEL, Source, find_card
 from depth_perception.inference.export import exported
 from depth_perception.inference.framing import FILL_RGB, Framing, gain_and_offset, resized
 from depth_perception.inference.loader import load_network, named_network
@@ -90,7 +90,9 @@ def write_stand_in(folder: Path) -> None:
     """
     torch.manual_seed(0)
     backbone = transformers.Dinov2Backbone.from_pretrained(
-        "facebook/dinov2-small", out_indices=[3, 6, 9, 12], reshape_hidden_states=False
+        hub.fetch(Source(hub="facebook/dinov2-small")),
+        out_indices=[3, 6, 9, 12],
+        reshape_hidden_states=False,
     )
     config = transformers.DepthAnythingConfig(backbone_config=backbone.config)
     model = transformers.DepthAnythingForDepthEstimation(config)

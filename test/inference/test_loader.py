@@ -43,7 +43,7 @@ def point_at(tmp_path, monkeypatch):
     def point_at(port):
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{port}")
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1000000")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "9999999999")  # As people write "never".
         monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
         for name in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HF_TOKEN", "HF_HUB_DISABLE_TELEMETRY"):
             monkeypatch.delenv(name, raising=False)

@@ -9,6 +9,7 @@ from depth_perception.inference.child import in_child, one_line
 # Over the whole attempt, since the client's own timeouts cover neither DNS nor its retries.
 QUICK_S = 8.0
 _PATIENT_S = 30.0
+_LONGEST_WAIT_S = 86_400  # The client overflows on a timeout of over 24 days.
 _BOT = "SFconvertbot"
 
 
@@ -51,7 +52,8 @@ def _probe(source: Source) -> Source:
 
     weights = source.files[-1]
     try:
-        get_hf_file_metadata(hf_hub_url(str(source.hub), weights, revision=source.revision))
+        url = hf_hub_url(str(source.hub), weights, revision=source.revision)
+        get_hf_file_metadata(url, timeout=_PATIENT_S)
     except EntryNotFoundError:
         if source.is_onnx or source.revision != "main" or not (converted := _conversion(source)):
             raise PerceptionError(f"it has no {weights}") from None
@@ -72,7 +74,8 @@ def _conversion(source: Source) -> str | None:
 
 
 def _download(source: Source) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_S)
     files = [hf_hub_download(str(source.hub), f, revision=source.revision) for f in source.files]
     return _location(source, [Path(file) for file in files])
