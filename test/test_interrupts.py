@@ -4,6 +4,7 @@ import sys
 import pytest
 
 SCRIPT = """
+import ctypes
 import time
 from signal import SIGINT, SIGTERM, raise_signal
 from depth_perception.interrupts import interruptible
@@ -24,6 +25,9 @@ def survived():
     except RuntimeError:
         pass
 
+def printed():  # As a native module does when its import of NumPy fails.
+    ctypes.pythonapi.PyRun_SimpleString(b"raise_signal(SIGINT)")
+
 try:
     with interruptible():
         try:
@@ -36,10 +40,13 @@ try:
 except KeyboardInterrupt:
     raise_signal(SIGINT)
     print("interrupted")
+    raise SystemExit
 """
 
 
-@pytest.mark.parametrize("cause", ["raise_signal(SIGINT)", "disguised()", "survived()", "Lossy()"])
+@pytest.mark.parametrize(
+    "cause", ["raise_signal(SIGINT)", "disguised()", "survived()", "Lossy()", "printed()"]
+)
 def test_a_signal_ends_the_block_quietly_and_more_do_not_cut_the_clean_up_short(cause):
     script = SCRIPT.format(cause=cause)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

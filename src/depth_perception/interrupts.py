@@ -20,7 +20,9 @@ def interruptible() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         nonlocal interrupted
         if not interrupted:
-            interrupted, sys.unraisablehook = True, lambda _: None
+            interrupted = True
+            # Whatever loses it reports it first, through one of these.
+            sys.excepthook, sys.unraisablehook = lambda *_: None, lambda _: None
             signal.signal(signal.SIGALRM, interrupt)
             signal.setitimer(signal.ITIMER_REAL, _AGAIN_S, _AGAIN_S)
         elif sys.exc_info()[0]:  # Clean-up is under way. A terminal and `ros2 launch` both signal.
