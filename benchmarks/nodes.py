@@ -210,10 +210,10 @@ def main(
 ):
     tune_process()
     sys.stdout.reconfigure(line_buffering=True)
-    os.environ.update(private_environment())
-    start_ros([])
     kitti = data / "bags" / "kitti_no_odometry"
-    with TemporaryDirectory() as folder:
+    with private_environment() as environment, TemporaryDirectory() as folder:
+        os.environ.update(environment)
+        start_ros([])
 
         def mine(width, height, lidar, rings=64):
             if not (path := Path(folder, f"{width}-{lidar}-{rings}")).exists():

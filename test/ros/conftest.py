@@ -92,9 +92,9 @@ class Graph:
 @pytest.fixture
 def graph(tmp_path, monkeypatch):
     environment = {"AMENT_PREFIX_PATH": os.environ.get("AMENT_PREFIX_PATH", sys.prefix)}
-    environment |= private_environment() | {"ROS_HOME": str(tmp_path / "ros")}
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
-    graph = Graph(tmp_path)
-    yield graph
-    graph.close()
+    with private_environment() as private:
+        for name, value in (environment | private | {"ROS_HOME": str(tmp_path / "ros")}).items():
+            monkeypatch.setenv(name, value)
+        graph = Graph(tmp_path)
+        yield graph
+        graph.close()

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import rclpy
 import yaml
+from rclpy.node import Node
 
 from depth_perception.config import Config
 from depth_perception.errors import PerceptionError
@@ -24,27 +25,35 @@ from depth_perception.ros.replay import Replay
 
 
 def replay_privately(bag: Bag, config: Config, on_progress: OnProgress) -> Score:
-    os.environ.update(private_environment())
-    start_ros([])
-    node = create_node("evaluator_node")
-    try:
-        with _perception_node(as_given(bag.pinned(config))) as process:
+    with _private_node("evaluator_node") as node, _perception_node(bag, config) as process:
 
-            def check() -> None:
-                if process.poll() is not None:
-                    raise PerceptionError("perception_node has ended; its last line says why")
+        def check() -> None:
+            if process.poll() is not None:
+                raise PerceptionError("perception_node has ended; its last line says why")
 
-            return Replay(node, config, bag, check).run(on_progress)
-    finally:
-        node.destroy_node()
-        rclpy.shutdown()
+        return Replay(node, config, bag, check).run(on_progress)
 
 
 @contextmanager
-def _perception_node(config: Config) -> Iterator["subprocess.Popen[bytes]"]:
+def _private_node(name: str) -> Iterator[Node]:
+    """Moves this process, and those that it starts, to a private domain."""
+    with private_environment() as environment:
+        os.environ.update(environment)
+        start_ros([])
+        node = create_node(name)
+        try:
+            yield node
+        finally:
+            node.destroy_node()
+            rclpy.shutdown()
+
+
+@contextmanager
+def _perception_node(bag: Bag, config: Config) -> Iterator["subprocess.Popen[bytes]"]:
     with TemporaryDirectory() as folder:
         parameters = Path(folder, "parameters.yaml")
-        parameters.write_text(yaml.safe_dump({"/**": {"ros__parameters": config.flat()}}))
+        settings = as_given(bag.pinned(config)).flat()
+        parameters.write_text(yaml.safe_dump({"/**": {"ros__parameters": settings}}))
         command = [sys.executable, "-m", "depth_perception.ros.perception_node"]
         with subprocess.Popen([*command, "--ros-args", "--params-file", parameters]) as process:
             try:

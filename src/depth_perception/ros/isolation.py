@@ -3,23 +3,34 @@
 import os
 import random
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from depth_perception.errors import PerceptionError
 from depth_perception.files import share_folder
 
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 _RARELY_USED_DOMAINS = range(215, 232)  # Their ports lie above Linux's ephemeral ones.
+_CLAIM_OFFSET = 5  # Among a domain's ports, one that RTPS leaves unused.
 _REACHING_OUT = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI")
 
 
-def private_environment() -> dict[str, str]:
-    """Variables that put a ROS process on localhost, in a domain that nothing else is using."""
+@contextmanager
+def private_environment() -> Iterator[dict[str, str]]:
+    """Variables that put a ROS process on localhost, in a domain that nothing else is using.
+
+    The block holds a claim on it, since a domain looks unused until its first node is up.
+    """
     own = os.environ.get("ROS_DOMAIN_ID")
-    domains = random.sample(_RARELY_USED_DOMAINS, len(_RARELY_USED_DOMAINS))
-    domain = next((n for n in domains if str(n) != own and _is_unused(n)), None)
-    if domain is None:
-        raise PerceptionError("ROS domains 215 to 231 are all in use; end another replay first")
+    for domain in random.sample(_RARELY_USED_DOMAINS, len(_RARELY_USED_DOMAINS)):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as claim:
+            if str(domain) != own and _binds(claim, domain, _CLAIM_OFFSET) and _is_unused(domain):
+                yield _variables(domain)
+                return
+    raise PerceptionError("ROS domains 215 to 231 are all in use; end another replay first")
+
+
+def _variables(domain: int) -> dict[str, str]:
     profile = str(share_folder() / "config" / "fastdds_localhost.xml")
     return {
         **{name: "" for name in _REACHING_OUT if name in os.environ},
@@ -44,8 +55,14 @@ def _is_unused(domain: int) -> bool:
     """By the discovery ports that RTPS gives a domain and its first participants."""
     for offset in (0, *range(10, 40, 2)):
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-            try:
-                probe.bind(("127.0.0.1", 7400 + 250 * domain + offset))
-            except OSError:
+            if not _binds(probe, domain, offset):
                 return False
+    return True
+
+
+def _binds(endpoint: socket.socket, domain: int, offset: int) -> bool:
+    try:
+        endpoint.bind(("127.0.0.1", 7400 + 250 * domain + offset))
+    except OSError:
+        return False
     return True

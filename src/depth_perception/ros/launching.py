@@ -1,5 +1,7 @@
 """What the launch files are made of."""
 
+import atexit
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +82,9 @@ def _evaluation(context: LaunchContext) -> list[Any]:
     check_output(Path(config.evaluation.out), replaces="replay")
     with open_source(Path(config.evaluation.bag), config) as (source, _):
         for_nodes = as_given(source.pinned(config))
-    environment = private_environment()
+    until_exit = ExitStack()
+    atexit.register(until_exit.close)
+    environment = until_exit.enter_context(private_environment())
     print(f"Replaying on localhost with ROS_DOMAIN_ID={environment['ROS_DOMAIN_ID']}")
     evaluator = _node(context, "evaluator_node", config, False, environment)
     return [*_perception(context, for_nodes, True, environment), evaluator]
