@@ -5,11 +5,13 @@ The player and the readers run in this process, on the same cores. See docs/benc
 
 import os
 import signal
+import struct
 import sys
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event, Thread
 from time import monotonic
 from typing import Annotated
 
@@ -165,6 +167,28 @@ def keep_up(title, path, layout, model):
         print(f"| {title} | {model} | {len(layout)} | {first_s:.1f} | {rates} | {latency_ms:.0f} |")
 
 
+@contextmanager
+def imu_at(rate_hz):
+    node, ended = create_node("imu"), Event()
+    publisher = node.create_publisher(message_class("sensor_msgs/msg/Imu"), "/imu", qos(10))
+    at_rest = standard.imu(standard.header(0, "base_link"), np.array([0, 0, 9.81]), np.zeros(3))
+    cdr = serialize(at_rest)  # Stamped in place, to leave the cores to the node.
+
+    def play():
+        due_s = monotonic()
+        while not ended.wait((due_s := due_s + 1 / rate_hz) - monotonic()):
+            stamp = struct.pack("<iI", *node.get_clock().now().seconds_nanoseconds())
+            publisher.publish(cdr[:4] + stamp + cdr[12:])
+
+    (thread := Thread(target=play)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        node.destroy_node()
+
+
 def overload(path):
     """Images come at three times the rate at which the node can estimate depth."""
     with running(path, ONE, "compact", read_all=False) as (player, _, _):
@@ -205,7 +229,7 @@ def endurance(path, frames):
 
 def main(
     data: Annotated[Path, typer.Option(envvar="DEPTH_PERCEPTION_TEST_DATA")],
-    parts: Annotated[str, typer.Argument()] = "rates,overload,large,endurance",
+    parts: Annotated[str, typer.Argument()] = "rates,imu,overload,large,endurance",
     frames: int = 6000,
 ):
     tune_process()
@@ -227,6 +251,11 @@ def main(
                 keep_up("KITTI, 64 rings", kitti, layout, "none")
                 keep_up("640x480, 32 rings", mine(640, 480, "spinning", 32), layout, "compact")
                 keep_up("1920x1200, Livox-like", mine(1920, 1200, "livox"), layout, "none")
+        if "imu" in parts:
+            keep_up("KITTI, no IMU", kitti, ONE, "none")
+            for rate_hz in (200, 400):
+                with imu_at(rate_hz):
+                    keep_up(f"KITTI, IMU at {rate_hz} Hz", kitti, ONE, "none")
         if "overload" in parts:
             overload(mine(640, 480, "spinning", 32))
         if "large" in parts:

@@ -14,6 +14,7 @@ from depth_perception.messages.typestore import serialize
 from depth_perception.ros.ports import Ports, message_class, qos, robot_namespace
 from depth_perception.ros.sensor_inputs import SensorInputs
 from depth_perception.sensors.clouds import Sweep
+from depth_perception.sensors.motion import Imu
 from depth_perception.sensors.problems import Problems
 
 HEAD = standard.header(10**9, "sensor")
@@ -54,6 +55,24 @@ class Listener:
 
     def got(self, kind):
         return [sample for sample in self.samples if isinstance(sample, kind)]
+
+
+def test_an_imu_wakes_nobody_and_is_heard_before_the_next_sweep_or_check(graph):
+    node = Listener(graph, {"topics.lidar": "/points", "topics.imu": "/imu"})
+    node.start("/imu", standard.imu(HEAD, np.array([0, 0, 9.81]), np.zeros(3)))
+    node.wait(lambda: node.got(Imu))
+    node.start("/points", CLOUD)
+    node.wait(lambda: node.got(Sweep))
+    (imu, reading), (lidar, cloud) = node.sending.values()
+    graph.spin(0.3)
+    node.samples.clear()
+    for _ in range(20):
+        imu.publish(reading)
+    graph.spin(0.3)
+    assert not node.samples
+    lidar.publish(cloud)
+    graph.wait(lambda: node.got(Sweep))
+    assert isinstance(node.samples[0], Imu)
 
 
 def test_each_lidar_is_heard_missed_and_heard_again(graph):

@@ -1,11 +1,13 @@
 """A node's publishers and subscriptions, with a count of what has passed through each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import PurePosixPath
 from threading import Lock
+from time import monotonic
 from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks  # Its own module is another in Humble.
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -19,6 +21,7 @@ from depth_perception.sensors import livox
 PROGRESS_TOPIC = "evaluation/progress"
 END_TOPIC = "evaluation/end"
 LOSSLESS = 1000  # A depth of queue that a replay in lock-step never fills.
+_TURN_S = 0.05  # Then the timers must have theirs.
 
 
 def qos(depth: int, *, reliable: bool = True, latched: bool = False) -> QoSProfile:
@@ -49,6 +52,22 @@ def message_class(name: str) -> Any:
         raise PerceptionError(f"{name} is not installed; source the package that has it") from None
 
 
+def _waiting(reader: Any) -> Iterator[Any]:
+    """rclpy takes one message a turn, so on a busy computer the faster topics fall behind."""
+    until_s = monotonic() + _TURN_S
+    while monotonic() < until_s:
+        with reader.handle:
+            taken = reader.handle.take_message(reader.msg_type, reader.raw)
+        if taken is None:
+            return
+        yield taken[0]
+
+
+class _Unwatched(ReentrantCallbackGroup):  # type: ignore[misc]
+    def can_execute(self, entity: object) -> bool:
+        return False
+
+
 class Ports:
     """`sent` and `received` go by the topics' full names."""
 
@@ -65,18 +84,37 @@ class Ports:
         return {p.topic_name: p.get_subscription_count() for p in self._publishers.values()}
 
     def subscribe(
-        self, topic: str, kind: str, profile: QoSProfile, callback: Callable[[Any], None]
-    ) -> None:
-        """Livox's messages come as CDR."""
+        self,
+        topic: str,
+        kind: str,
+        profile: QoSProfile,
+        callback: Callable[[Any], None],
+        *,
+        wakes: bool = True,
+    ) -> Callable[[], None]:
+        """Unless it `wakes` the executor, messages wait for a call of what this returns.
+
+        Livox's messages come as CDR.
+        """
         name = self._node.resolve_topic_name(topic)
 
         def receive(message: Any) -> None:
             callback(message)
             self.received[name] += 1  # Only now: the work that it causes has begun.
 
-        raw = kind in livox.TYPES
-        self._node.create_subscription(message_class(kind), topic, receive, profile, raw=raw)
+        def wake(message: Any) -> None:
+            receive(message)
+            collect()
+
+        def collect() -> None:
+            reader = next(each for each in self._node.subscriptions if each.callback is wake)
+            for message in _waiting(reader):
+                receive(message)
+
+        options = {"raw": kind in livox.TYPES, "callback_group": None if wakes else _Unwatched()}
+        self._node.create_subscription(message_class(kind), topic, wake, profile, **options)
         self.received[name] = 0
+        return collect
 
     def advertise(self, topic: str, kind: str, profile: QoSProfile) -> None:
         # rclpy would poll two events of each publisher for every message that the node receives.

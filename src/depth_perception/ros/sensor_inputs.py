@@ -54,6 +54,7 @@ class SensorInputs:
         self._started_s = created_s
         self._silence = Silence()
         self._refusal = ""
+        self._collect_imu: Callable[[], None] = lambda: None
         self._heard_both_ways: set[str] = set()
         self.inputs: dict[str, Input] = {}
         for role in ("tf", "tf_static"):
@@ -98,7 +99,8 @@ class SensorInputs:
                 self._problems.add("a sensor is not used", cause)
 
     def faults(self) -> list[str]:
-        """Sensors that are missing or silent."""
+        """Sensors that are missing or silent. Ask several times a second."""
+        self._collect_imu()
         faults = [
             f"{topic} has been silent for {silent_s:.1f} s"
             for topic, silent_s in self._silence.overdue(monotonic()).items()
@@ -138,7 +140,12 @@ class SensorInputs:
             profile = qos(LOSSLESS)
         else:  # Best effort connects to every publisher. The mailboxes skip, and count it.
             profile = qos(10 if role in ("image", "lidar") else 200, reliable=False)
-        self._ports.subscribe(source.topic, source.type, profile, partial(self._receive, source))
+        receive = partial(self._receive, source)
+        # A turn of the executor takes a millisecond, and an IMU can wait for another sensor's.
+        wakes = role != "imu" or self._config.evaluation.lock_step
+        collect = self._ports.subscribe(source.topic, source.type, profile, receive, wakes=wakes)
+        if not wakes:
+            self._collect_imu = collect
         self.inputs[source.key] = source
         if role in _STEADY:
             self._silence.expect(source.topic, monotonic())
@@ -157,6 +164,8 @@ class SensorInputs:
                 self._node.create_subscription(kind, source.topic, receive, profile)
 
     def _receive(self, source: Input, message: Any) -> None:
+        if source.role != "imu":
+            self._collect_imu()
         if source.role in _STEADY:
             self._silence.heard(source.topic, monotonic())
         try:
